@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ocerl.mdp.induction import Objective
-from ocerl.risk.arrays import Floats
+from ocerl.base.arrays import Floats
+from ocerl.mdp.solve.induction import ObjectiveName
 from ocerl.risk.utilities import Risk
 
 
@@ -16,7 +16,7 @@ class Fit:
 
     algorithm: str
     risk: Risk
-    objective: Objective
+    objective: ObjectiveName
     delta: float
     policy: Any = field(repr=False)
     value: Any

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from ocerl.algorithms.fit import Fit
+from ocerl.base.arrays import floats, require_delta, whole
+from ocerl.base.errors import InputError
 from ocerl.mdp.counts import Counts
-from ocerl.mdp.induction import checked_objective
 from ocerl.mdp.log import Log
-from ocerl.risk.arrays import floats, require_delta, whole
-from ocerl.risk.errors import InputError
+from ocerl.mdp.solve.induction import checked_objective
 from ocerl.risk.spelling import parse_risk
 from ocerl.risk.utilities import Risk
 
@@ -89,6 +89,8 @@ def learner_named(algorithm: str, objective: str) -> Callable[..., Fit]:
     if checked_objective(objective) not in ALGORITHMS[algorithm]:
         raise InputError(f"{algorithm} is for the {ALGORITHMS[algorithm][0]} objective; pass that")
     name = algorithm.replace("-", "_")
-    module = importlib.import_module(f"ocerl.algorithms.{name}")
+    folder = "tabular" if "-pvi" in algorithm else "linear"
+    place = "certified.learner" if name == "certified" else f"{folder}.{name}"
+    module = importlib.import_module(f"ocerl.algorithms.{place}")
     learner: Callable[..., Fit] = getattr(module, name)
     return learner

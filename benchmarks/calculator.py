@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from harness import OCERL, Row, process, seconds
 
-from ocerl.bounds.calculator import bound
+from ocerl.bounds.calculator.bound import bound
 
 SIZES = {"S": 3, "A": 2, "c_star": 2, "delta": 0.05}
 OPTIONS = ["-S", "3", "-A", "2", "--c-star", "2", "--delta", "0.05", "-d", "4", "--kappa", "0.1"]

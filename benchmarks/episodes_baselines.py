@@ -11,8 +11,8 @@ from collections import deque
 import numpy as np
 
 import ocerl
-from ocerl.mdp.budgets import lattice_unit, units
-from ocerl.mdp.induction import backward_induction
+from ocerl.mdp.solve.budgets import lattice_unit, units
+from ocerl.mdp.solve.induction import backward_induction
 from ocerl.mdp.step import ENDED, Step
 
 

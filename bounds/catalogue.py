@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from importlib import import_module
 
+from ocerl.base.errors import InputError
 from ocerl.bounds.statement import Statement
-from ocerl.risk.errors import InputError
 
 THEOREMS = (
     "oce-3.1",

@@ -11,12 +11,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 from mpmath import mp
 
-from ocerl.bounds import display
-from ocerl.bounds.calculator import bound
-from ocerl.bounds.parameters import PARAMETERS
-from ocerl.bounds.result import Bound
+from ocerl.base.errors import InputError
+from ocerl.bounds.calculator import display
+from ocerl.bounds.calculator.bound import bound
+from ocerl.bounds.calculator.parameters import PARAMETERS
+from ocerl.bounds.calculator.result import Bound
 from ocerl.bounds.symbols import H
-from ocerl.risk.errors import InputError
 from ocerl.risk.utilities import Risk
 
 POINTS = 100

@@ -5,10 +5,10 @@ from typing import Annotated, Any
 
 import typer
 
-from ocerl.bounds.calculator import bound
+from ocerl.base.errors import InputError
+from ocerl.bounds.calculator.bound import bound
 from ocerl.cli.calculator import Claim, RiskOrFamily, keywords, with_parameters
 from ocerl.cli.shared import AsJson, show
-from ocerl.risk.errors import InputError
 
 Sweep = Annotated[
     tuple[str, float, float] | None,

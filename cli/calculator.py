@@ -7,9 +7,9 @@ from typing import Annotated, Any
 
 import typer
 
+from ocerl.base.errors import InputError
+from ocerl.bounds.calculator.parameters import PARAMETERS
 from ocerl.bounds.catalogue import THEOREMS
-from ocerl.bounds.parameters import PARAMETERS
-from ocerl.risk.errors import InputError
 from ocerl.risk.spelling import SPELLINGS
 
 Claim = Annotated[

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from ocerl.bounds.episodes import episodes_needed
+from ocerl.bounds.calculator.episodes import episodes_needed
 from ocerl.cli.calculator import Claim, RiskOrFamily, keywords, with_parameters
 from ocerl.cli.shared import AsJson, show
 

@@ -24,9 +24,9 @@ def command(
     """Find a policy's exact value on a model, matching states and actions by label."""
     from ocerl.files.models import read_model
     from ocerl.files.policies import load_policy
-    from ocerl.mdp.evaluation import evaluate
-    from ocerl.mdp.induction import checked_objective
     from ocerl.mdp.model import positions
+    from ocerl.mdp.solve.evaluation import evaluate
+    from ocerl.mdp.solve.induction import checked_objective
 
     policy = load_policy(policy_file)
     measure = parse_risk(options.given("--risk", risk, policy.risk))

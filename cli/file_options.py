@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 import typer
 
+from ocerl.base.errors import InputError
 from ocerl.files.atomic import expanded, writable
-from ocerl.risk.errors import InputError
 from ocerl.risk.utilities import Risk
 
 ModelFile = Annotated[

@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
+from ocerl.base.errors import InputError
 from ocerl.cli import file_options as options
 from ocerl.cli.shared import AsJson, count_option, show
-from ocerl.risk.errors import InputError
 from ocerl.risk.spelling import SPELLINGS, parse_risk
 
 
@@ -59,7 +59,7 @@ def command(
 ) -> None:
     """Learn a policy from a log, or take a given one, and certify its value."""
     import ocerl
-    from ocerl.mdp.induction import checked_objective
+    from ocerl.mdp.solve.induction import checked_objective
 
     policy = ocerl.load_policy(policy_file) if policy_file else None
     if policy and (algorithm.lower() != "certified" or epsilon is not None):

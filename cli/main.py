@@ -12,7 +12,7 @@ from typing import Annotated
 
 import typer
 
-from ocerl.risk.errors import OcerlError
+from ocerl.base.errors import OcerlError
 
 COMMANDS = (
     "verify",

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
+from ocerl.base.errors import InputError
 from ocerl.cli.shared import AsJson, count_option, show
 from ocerl.files.atomic import writable, write_atomically
-from ocerl.risk.errors import InputError
 
 _KINDS = (".png", ".svg", ".pdf")
 

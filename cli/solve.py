@@ -19,8 +19,8 @@ def command(
     """Find the optimal value and policy of a known model."""
     from ocerl.files.models import read_model
     from ocerl.files.policies import save_policy
-    from ocerl.mdp.induction import checked_objective
-    from ocerl.mdp.planning import plan
+    from ocerl.mdp.solve.induction import checked_objective
+    from ocerl.mdp.solve.planning import plan
 
     measure, objective = parse_risk(risk), checked_objective(objective)
     options.check_policy_output(output, model)

@@ -6,10 +6,10 @@ from typing import Annotated, Any
 
 import typer
 
+from ocerl.base.errors import InputError
 from ocerl.bounds.tables import NAMES, describe, table
 from ocerl.bounds.tables.formats import Table
 from ocerl.files.atomic import write_atomically
-from ocerl.risk.errors import InputError
 from ocerl.risk.spelling import SPELLINGS
 
 

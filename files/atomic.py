@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ocerl.risk.errors import InputError
+from ocerl.base.errors import InputError
 
 StrPath = str | os.PathLike[str]
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from ocerl.base.arrays import Bools, Ints
 from ocerl.files.table import BLANK, Table
 from ocerl.mdp.step import ENDED, UNKNOWN
-from ocerl.risk.arrays import Bools, Ints
 
 
-class Episodes:
+class OrderedRows:
     """Sorts a table's rows into episodes, each of which must have every step once."""
 
     def __init__(self, table: Table) -> None:

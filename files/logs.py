@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from ocerl.base.arrays import Bools, Floats, Ints, floats
+from ocerl.base.errors import InputError
+from ocerl.base.limits import checked_horizon
 from ocerl.files.atomic import StrPath, expanded, replacing
-from ocerl.files.episodes import Episodes
+from ocerl.files.episodes import OrderedRows
 from ocerl.files.labels import as_text
 from ocerl.files.minari import is_minari, minari_cells
 from ocerl.files.sources import Layout, is_parquet
 from ocerl.files.table import Table
-from ocerl.mdp.limits import checked_horizon
 from ocerl.mdp.log import Log
 from ocerl.mdp.step import ENDED, UNKNOWN
-from ocerl.risk.arrays import Bools, Floats, Ints, floats
-from ocerl.risk.errors import InputError
 
 LAYOUT = Layout(
     "log",
@@ -50,7 +50,7 @@ def read_log(
     if short_episodes not in (None, "terminated", "truncated"):
         raise InputError(f"short episodes are terminated or truncated, not {short_episodes!r}")
     table = Table(minari_cells(source) if is_minari(source) else source, LAYOUT, columns)
-    episodes = Episodes(table)
+    episodes = OrderedRows(table)
     late = episodes.h > horizon
     if not trim:
         remedy = "raise the horizon, or pass --trim (trim=True) to use the first steps"

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from ocerl.base.errors import InputError, OcerlError
 from ocerl.files.atomic import expanded
 from ocerl.files.sources import Cells, check_rows
-from ocerl.risk.errors import InputError, OcerlError
 
 
 def is_minari(source: object) -> bool:

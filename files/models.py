@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from ocerl.base.arrays import SUM_TOLERANCE, Ints
+from ocerl.base.errors import InputError
+from ocerl.base.limits import checked_horizon
 from ocerl.files.labels import appearance
 from ocerl.files.sources import Layout
 from ocerl.files.table import BLANK, Table
-from ocerl.mdp.limits import checked_horizon
 from ocerl.mdp.model import MDP, Labels, Start
 from ocerl.mdp.step import ENDED
-from ocerl.risk.arrays import ROUNDING, Ints
-from ocerl.risk.errors import InputError
 
 LAYOUT = Layout(
     "model",
@@ -42,7 +42,7 @@ def read_model(
     horizon = checked_horizon(horizon)
     table = Table(source, LAYOUT, columns)
     probability, reward = table.numbers("probability"), table.numbers("reward")
-    outside = (probability < 0) | (probability > 1 + ROUNDING)
+    outside = (probability < 0) | (probability > 1 + SUM_TOLERANCE)
     table.refuse_cells(outside, "probability", "give one from 0 to 1")
     state_labels, (state, next_state) = table.labels("state", "next_state")
     action_labels, (action,) = table.labels("action")

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from ocerl.base.errors import InputError, LimitError
 from ocerl.files.atomic import StrPath, expanded
-from ocerl.risk.errors import InputError, LimitError
 
 
 @contextmanager

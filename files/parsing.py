@@ -4,9 +4,9 @@ import re
 
 import polars as pl
 
+from ocerl.base.errors import InputError
 from ocerl.files.opening import decode
 from ocerl.files.sources import SURPLUS, Cells, unreadable
-from ocerl.risk.errors import InputError
 
 POSITION = "position"
 """The column that holds each row's place in its source, empty rows included."""

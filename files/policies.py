@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from ocerl.base.errors import InputError, LimitError, OcerlError
 from ocerl.files.atomic import StrPath, write_atomically
 from ocerl.files.opening import read_text
 from ocerl.files.policy_reader import PolicyReader
 from ocerl.mdp.policy import NO_CHOICE, BudgetPolicy, MarkovPolicy, Policy
 from ocerl.risk.custom import Utility
-from ocerl.risk.errors import InputError, LimitError, OcerlError
 
 FORMAT = "ocerl-policy"
 VERSION = 1

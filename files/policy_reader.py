@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ocerl.mdp.induction import checked_objective
-from ocerl.mdp.limits import checked_horizon, require_room
+from ocerl.base.arrays import Floats, Ints, distribution, floats
+from ocerl.base.errors import InputError
+from ocerl.base.limits import checked_horizon, require_room
 from ocerl.mdp.policy import NO_CHOICE, BudgetPolicy, MarkovPolicy, Policy
-from ocerl.risk.arrays import Floats, Ints, distribution, floats
-from ocerl.risk.errors import InputError
+from ocerl.mdp.solve.induction import checked_objective
 from ocerl.risk.spelling import parse_risk
 
 _FIELDS = [

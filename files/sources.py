@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from ocerl.base.errors import InputError, LimitError
 from ocerl.files.atomic import StrPath, expanded
 from ocerl.files.opening import decode, opened
-from ocerl.risk.errors import InputError, LimitError
 
 MAX_TABLE_BYTES = 2 * 10**9
 MAX_ROWS = 10**8

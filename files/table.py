@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from ocerl.base.arrays import Bools, Floats, Ints
+from ocerl.base.errors import InputError
 from ocerl.files import labels
 from ocerl.files.parsing import POSITION, parse
 from ocerl.files.sources import SURPLUS, Layout, open_cells
-from ocerl.risk.arrays import Bools, Floats, Ints
-from ocerl.risk.errors import InputError
 
 BLANK = -1
 """The index of a label that was left out."""

@@ -7,10 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ocerl.mdp.laws import DenseLaws, Laws
-from ocerl.mdp.limits import MAX_OUTCOMES, require_room
-from ocerl.mdp.step import ENDED, Step
-from ocerl.risk.arrays import (
+from ocerl.base.arrays import (
     Bools,
     Floats,
     Ints,
@@ -20,7 +17,10 @@ from ocerl.risk.arrays import (
     require_probabilities,
     require_unit_totals,
 )
-from ocerl.risk.errors import InputError
+from ocerl.base.errors import InputError
+from ocerl.base.limits import MAX_OUTCOMES, require_room
+from ocerl.mdp.laws import DenseLaws, Laws
+from ocerl.mdp.step import ENDED, Step
 
 
 class Names(NamedTuple):

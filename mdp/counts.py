@@ -5,14 +5,14 @@ from typing import Self
 
 import numpy as np
 
+from ocerl.base.arrays import Floats, generator, whole
+from ocerl.base.errors import InputError
+from ocerl.base.limits import MAX_EPISODES, require_room
 from ocerl.mdp.laws import multinomial
-from ocerl.mdp.limits import MAX_EPISODES, require_room
 from ocerl.mdp.model import MDP, Labels
 from ocerl.mdp.policy import MarkovPolicy
 from ocerl.mdp.returns import require_allowed
 from ocerl.mdp.step import Step
-from ocerl.risk.arrays import Floats, generator, whole
-from ocerl.risk.errors import InputError
 
 
 @dataclass(frozen=True, eq=False, repr=False)

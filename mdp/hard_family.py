@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ocerl.mdp.limits import checked_horizon, require_room
+from ocerl.base.arrays import Floats, Ints, whole
+from ocerl.base.errors import InputError
+from ocerl.base.limits import checked_horizon, require_room
 from ocerl.mdp.model import MDP
 from ocerl.mdp.policy import MarkovPolicy
-from ocerl.risk.arrays import Floats, Ints, whole
-from ocerl.risk.errors import InputError
 from ocerl.risk.exact import rational
 from ocerl.risk.utilities import CVaR
 

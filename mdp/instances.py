@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ocerl.mdp.limits import MAX_OUTCOMES, checked_horizon, require_room
+from ocerl.base.arrays import generator, whole
+from ocerl.base.limits import MAX_OUTCOMES, checked_horizon, require_room
 from ocerl.mdp.model import MDP
-from ocerl.risk.arrays import generator, whole
 
 
 def history_example() -> MDP:

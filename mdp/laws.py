@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ocerl.risk.arrays import Floats, Ints
+from ocerl.base.arrays import Floats, Ints
 
 
 class Entries(NamedTuple):

@@ -14,12 +14,12 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ocerl.base.arrays import SUM_TOLERANCE, Floats, first, floats, whole
+from ocerl.base.errors import InputError
+from ocerl.base.limits import require_room
 from ocerl.mdp.construction import Names
-from ocerl.mdp.limits import require_room
 from ocerl.mdp.model import MDP, Start
 from ocerl.mdp.step import Step
-from ocerl.risk.arrays import ROUNDING, Floats, first, floats, whole
-from ocerl.risk.errors import InputError
 
 _ENUMERABLE_STATES = 14
 
@@ -36,7 +36,7 @@ def checked_features(
         )
     with np.errstate(over="ignore", invalid="ignore"):
         norms = np.sqrt(np.vecdot(phi, phi))
-    if (wrong := ~(norms <= 1 + ROUNDING)).any():
+    if (wrong := ~(norms <= 1 + SUM_TOLERANCE)).any():
         s, a = first(wrong)
         place = f"the features of state {name(s)}, action number {a}"
         if not np.isfinite(phi[s, a]).all():
@@ -63,7 +63,7 @@ class LinearMDP(MDP):
         limit = math.sqrt(model.dimension)
         for theta, mu in model._factors:
             for name, norm in (("θ", np.linalg.norm(theta)), ("∫ f dμ", _integral_norm(mu))):
-                if norm > limit * (1 + ROUNDING):
+                if norm > limit * (1 + SUM_TOLERANCE):
                     raise InputError(
                         f"‖{name}‖ may reach {norm:.6g}, above √d = {limit:.4g}; scale the "
                         f"features up, or pad them with zeros to d = {math.ceil(norm**2 - 1e-9)}"
@@ -119,7 +119,7 @@ class LinearMDP(MDP):
         names, rewards = Names(self.states, self.actions), step.mean_reward.ravel()
         row, _, weight = step.laws.entries
         outside = (step.rewards < 0) | (step.rewards > 1)
-        random = abs(step.rewards - rewards[row]) > ROUNDING
+        random = abs(step.rewards - rewards[row]) > SUM_TOLERANCE
         if len(wrong := row[(outside | random) & (weight > 0)]):
             raise InputError(
                 f"{names.pair(wrong[0], h)} does not pay one fixed reward in [0, 1], as a linear "
@@ -132,7 +132,7 @@ class LinearMDP(MDP):
         phi = self.features.reshape(-1, self.dimension)[rows]
         factors = np.linalg.lstsq(phi, targets)[0].astype(np.float64)
         misfit = abs(phi @ factors - targets)
-        if misfit.max(initial=0) > ROUNDING:
+        if misfit.max(initial=0) > SUM_TOLERANCE:
             worst, column = first(misfit == misfit.max())
             raise InputError(
                 f"the {'transitions' if column else 'rewards'} are not linear in the features: "

@@ -4,15 +4,15 @@ import math
 
 import numpy as np
 
+from ocerl.base.arrays import Floats
+from ocerl.base.errors import InputError, LimitError
 from ocerl.mdp.counts import Counts, logging_policy
-from ocerl.mdp.coverage import occupancy
 from ocerl.mdp.linear import LinearMDP
 from ocerl.mdp.linear_regression import Ridge, widths
 from ocerl.mdp.log import Log
-from ocerl.mdp.planning import plan
 from ocerl.mdp.policy import MarkovPolicy, Policy
-from ocerl.risk.arrays import Floats
-from ocerl.risk.errors import InputError, LimitError
+from ocerl.mdp.solve.coverage import occupancy
+from ocerl.mdp.solve.planning import plan
 from ocerl.risk.utilities import Entropic, Risk
 
 MAX_EXPONENT = 600

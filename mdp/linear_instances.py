@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from ocerl.base.arrays import generator, whole
+from ocerl.base.limits import checked_horizon, require_room
 from ocerl.mdp import instances
-from ocerl.mdp.limits import checked_horizon, require_room
 from ocerl.mdp.linear import LinearMDP
-from ocerl.risk.arrays import generator, whole
 
 
 def model_win(*, horizon: int) -> LinearMDP:

@@ -9,15 +9,15 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ocerl.base.arrays import Floats, Ints, floats, generator, indexed, require_finite, whole
+from ocerl.base.errors import InputError
+from ocerl.base.limits import checked_horizon, require_room
+from ocerl.base.threads import each
 from ocerl.mdp.counts import Counts, logging_policy
-from ocerl.mdp.limits import checked_horizon, require_room
 from ocerl.mdp.model import MDP, Labels
 from ocerl.mdp.policy import MarkovPolicy
 from ocerl.mdp.returns import require_allowed
 from ocerl.mdp.step import UNKNOWN, Step
-from ocerl.mdp.threads import each
-from ocerl.risk.arrays import Floats, Ints, floats, generator, indexed, require_finite, whole
-from ocerl.risk.errors import InputError
 
 _FEW_REWARDS = 10_000
 _ROWS_AT_ONCE = 1 << 16

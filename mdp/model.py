@@ -8,12 +8,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ocerl.base.arrays import Floats, distribution
+from ocerl.base.errors import InputError
+from ocerl.base.limits import checked_horizon, require_room
 from ocerl.mdp.construction import Names, steps_from_arrays, steps_from_outcomes
 from ocerl.mdp.laws import DenseLaws
-from ocerl.mdp.limits import checked_horizon, require_room
 from ocerl.mdp.step import ENDED, Step
-from ocerl.risk.arrays import Floats, distribution
-from ocerl.risk.errors import InputError
 
 Labels = Sequence[Hashable]
 Start = Hashable | Mapping[Any, float] | ArrayLike

@@ -9,11 +9,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ocerl.mdp.budgets import spent_units
-from ocerl.mdp.induction import Objective
+from ocerl.base.arrays import Floats, Ints, distribution, floats
+from ocerl.base.errors import InputError
 from ocerl.mdp.model import MDP, Labels, positions
-from ocerl.risk.arrays import Floats, Ints, distribution, floats
-from ocerl.risk.errors import InputError
+from ocerl.mdp.solve.budgets import spent_units
+from ocerl.mdp.solve.induction import ObjectiveName
 from ocerl.risk.utilities import Risk
 
 NO_CHOICE = -1
@@ -29,7 +29,7 @@ class Policy(ABC):
     states: Labels = field(repr=False)
     actions: Labels
     risk: Risk | None = None
-    objective: Objective | None = None
+    objective: ObjectiveName | None = None
     fallback: tuple[int, ...] = ()
     """Where it has no choice, it takes the first allowed of these actions, else any allowed.
 

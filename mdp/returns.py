@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ocerl.base.arrays import Floats, Ints
+from ocerl.base.errors import InputError
+from ocerl.base.limits import require_room
 from ocerl.mdp.laws import Laws
-from ocerl.mdp.limits import require_room
 from ocerl.mdp.model import MDP
 from ocerl.mdp.policy import Policy
 from ocerl.mdp.step import Step
-from ocerl.risk.arrays import Floats, Ints
-from ocerl.risk.errors import InputError
 from ocerl.risk.utilities import Risk
 
 MAX_ATOMS = 2_000_000

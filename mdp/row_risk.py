@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from ocerl.base.arrays import Floats
 from ocerl.mdp.laws import Block, DenseLaws, Laws
-from ocerl.risk.arrays import Floats
 from ocerl.risk.utilities import CVaR, Entropic, Mean, Risk
 
 _MANY_ROWS = 200

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+from ocerl.base.arrays import Bools, Floats, Ints
 from ocerl.mdp.laws import Laws
 from ocerl.mdp.row_risk import row_risk
-from ocerl.risk.arrays import Bools, Floats, Ints
 from ocerl.risk.utilities import Mean, Risk
 
 ENDED = -1

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from ocerl.risk.errors import InputError
+from ocerl.base.errors import InputError
 
 
 @dataclass(frozen=True)

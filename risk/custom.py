@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from ocerl.base.arrays import Bools, Floats
+from ocerl.base.errors import InputError
 from ocerl.risk.arithmetic import FLOATS, Arithmetic, multiprecision
-from ocerl.risk.arrays import Bools, Floats
-from ocerl.risk.errors import InputError
 from ocerl.risk.formula import Formula
 from ocerl.risk.kernels import Solution, dot, on_support
 from ocerl.risk.utilities import Risk

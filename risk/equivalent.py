@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ocerl.risk.arrays import distribution, floats, indexed, require_finite
-from ocerl.risk.errors import InputError
+from ocerl.base.arrays import distribution, floats, indexed, require_finite
+from ocerl.base.errors import InputError
 from ocerl.risk.kernels import Solution
 from ocerl.risk.spelling import parse_risk
 from ocerl.risk.utilities import Risk

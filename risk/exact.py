@@ -8,8 +8,8 @@ from fractions import Fraction
 from itertools import accumulate
 from typing import Any
 
+from ocerl.base.errors import InputError
 from ocerl.risk.arithmetic import RATIONALS, intervals
-from ocerl.risk.errors import InputError
 from ocerl.risk.spelling import parse_risk
 from ocerl.risk.utilities import CVaR, Entropic, Mean, MeanVariance, Risk
 

@@ -5,8 +5,8 @@ from fractions import Fraction
 from functools import reduce
 from typing import Any
 
+from ocerl.base.errors import InputError, LimitError
 from ocerl.risk.arithmetic import Arithmetic
-from ocerl.risk.errors import InputError, LimitError
 
 MAX_CHARACTERS = 400
 MAX_DEPTH = 40

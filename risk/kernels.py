@@ -6,7 +6,7 @@ and returns the OCE and a maximiser b for each law.
 
 import numpy as np
 
-from ocerl.risk.arrays import Floats
+from ocerl.base.arrays import Floats
 
 Solution = tuple[Floats, Floats]
 

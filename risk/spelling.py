@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
+from ocerl.base.errors import InputError
 from ocerl.risk.custom import Utility
-from ocerl.risk.errors import InputError
 from ocerl.risk.utilities import CVaR, Entropic, Mean, MeanVariance, Risk
 
 SPELLINGS = "mean, cvar:0.1, entropic:-1, mean-variance:0.2 or 'utility:min(2*t, t/2)'"

@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
+from ocerl.base.arrays import Floats
+from ocerl.base.errors import InputError
 from ocerl.risk import kernels
 from ocerl.risk.arithmetic import FLOATS, Arithmetic
-from ocerl.risk.arrays import Floats
-from ocerl.risk.errors import InputError
 from ocerl.risk.kernels import Solution
 
 _ATOMS_AT_ONCE = 1 << 16

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ocerl.base.arrays import Floats
+from ocerl.base.errors import InputError
+from ocerl.base.limits import require_room
 from ocerl.mdp.counts import Counts
 from ocerl.mdp.hard_family import Exits, HardInstance
-from ocerl.mdp.limits import require_room
 from ocerl.mdp.policy import MarkovPolicy
-from ocerl.risk.arrays import Floats
-from ocerl.risk.errors import InputError
 from ocerl.risk.spelling import parse_risk
 from ocerl.risk.utilities import Risk
 

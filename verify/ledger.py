@@ -10,9 +10,9 @@ from functools import cache
 from types import MappingProxyType
 from typing import Any
 
+from ocerl import verify
+from ocerl.base.errors import InputError
 from ocerl.bounds.verdict import Verdict
-from ocerl.risk.errors import InputError
-from ocerl.verify import claims
 from ocerl.verify.claim import THOROUGH, USUAL, Claim, Effort, Evidence, Finding
 
 
@@ -69,8 +69,9 @@ def _reading_order(claim: Claim) -> tuple[bool, bool, list[str]]:
 def ledger() -> Mapping[str, Claim]:
     """Every claim by its id, in reading order."""
     declared: list[Claim] = []
-    for module in pkgutil.iter_modules(claims.__path__, f"{claims.__name__}."):
-        declared += importlib.import_module(module.name).CLAIMS
+    for module in pkgutil.walk_packages(verify.__path__, f"{verify.__name__}."):
+        if module.name.count(".") > 2:
+            declared += getattr(importlib.import_module(module.name), "CLAIMS", ())
     by_id = {claim.id: claim for claim in sorted(declared, key=_reading_order)}
     if len(by_id) < len(declared):
         twice = {claim.id for claim in declared if by_id[claim.id] is not claim}

@@ -8,16 +8,16 @@ from typing import NamedTuple
 import numpy as np
 
 from ocerl.algorithms.fit import Fit
-from ocerl.algorithms.soce_pvi import soce_pvi
+from ocerl.algorithms.tabular.soce_pvi import soce_pvi
+from ocerl.base.errors import LimitError
 from ocerl.bounds.catalogue import statements
 from ocerl.mdp.counts import Counts
 from ocerl.mdp.hard_family import hard_family
 from ocerl.mdp.policy import MarkovPolicy
-from ocerl.risk.errors import LimitError
 from ocerl.risk.spelling import parse_risk
 from ocerl.risk.utilities import Entropic, Risk
-from ocerl.verify.problem import Problem
-from ocerl.verify.theorem import Theorem
+from ocerl.verify.evidence.problem import Problem
+from ocerl.verify.evidence.trials import TheoremTrial
 
 DELTA = 0.1
 ENDLESS = 1e100
@@ -116,7 +116,7 @@ def _attainable(problem: Problem, fit: Fit) -> float:
 
 def slack(claim: str, risk: Risk | str, *, trials: int = 200, seed: int = 0) -> Slack:
     """Measure one upper bound, on the first design whose every point meets its assumptions."""
-    theorem, chosen, rng = Theorem(claim), parse_risk(risk), np.random.default_rng(seed)
+    theorem, chosen, rng = TheoremTrial(claim), parse_risk(risk), np.random.default_rng(seed)
 
     @cache
     def problem_at(sizes: Sizes) -> Problem:

@@ -12,17 +12,17 @@ import numpy as np
 from ocerl.algorithms.linear.features import features_at
 from ocerl.algorithms.linear.policy import FeaturePolicy
 from ocerl.algorithms.linear.q_function import QFunction
-from ocerl.algorithms.linear.run import Backup, LinearRun
-from ocerl.algorithms.tabular import COARSE_GRID, Learned
-from ocerl.mdp.budgets import BudgetGrid, lattice_unit
+from ocerl.algorithms.linear.run import LinearBackup, LinearRun
+from ocerl.algorithms.tabular.induction import COARSE_GRID, Learned
+from ocerl.base.arrays import Bools, Floats, Ints
+from ocerl.base.errors import InputError
+from ocerl.base.limits import require_room
 from ocerl.mdp.counts import Counts
-from ocerl.mdp.induction import backward_induction
 from ocerl.mdp.laws import SparseLaws
-from ocerl.mdp.limits import require_room
 from ocerl.mdp.log import Log
+from ocerl.mdp.solve.budgets import BudgetGrid, lattice_unit
+from ocerl.mdp.solve.induction import backward_induction
 from ocerl.mdp.step import ENDED, Step
-from ocerl.risk.arrays import Bools, Floats, Ints
-from ocerl.risk.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -126,7 +126,7 @@ class ContinuousRun(LinearRun):
     def _offered_features(self, h: int) -> Floats:
         return self._features(h)[0].reshape(-1, self.dimension)
 
-    def _learn(self, backup: Backup, grid: BudgetGrid | None) -> Learned:
+    def _learn(self, backup: LinearBackup, grid: BudgetGrid | None) -> Learned:
         def choose(h: int, Q: QFunction) -> tuple[Floats, None]:
             return Q.values(self._features(h)[0]), None
 

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ocerl.algorithms.linear.q_function import QFunction, settled
+from ocerl.base.arrays import Floats
 from ocerl.mdp.linear_regression import ROUNDOFF, Ridge, columns_of, widths
-from ocerl.risk.arrays import Floats
 
 _STEEP = -5
 """Below this βV, too little of e^{βV} is left in expm1(βV)."""

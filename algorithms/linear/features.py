@@ -7,13 +7,13 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ocerl.base.arrays import Floats, Ints, floats
+from ocerl.base.errors import InputError
+from ocerl.base.limits import require_room
 from ocerl.mdp.counts import Counts
-from ocerl.mdp.limits import require_room
 from ocerl.mdp.linear import checked_features
 from ocerl.mdp.log import Log
 from ocerl.mdp.model import Labels
-from ocerl.risk.arrays import Floats, Ints, floats
-from ocerl.risk.errors import InputError
 
 FeatureMap = Callable[[Any], ArrayLike]
 """From an array of n states to their features, [n, A, d]."""

@@ -9,12 +9,12 @@ from numpy.typing import ArrayLike
 
 from ocerl.algorithms.linear.features import FeatureMap, features_at
 from ocerl.algorithms.linear.q_function import QFunction
-from ocerl.mdp.budgets import BudgetGrid, units
-from ocerl.mdp.induction import greedy
+from ocerl.base.arrays import Bools, Floats, Ints, floats, indexed, require_finite
+from ocerl.base.errors import InputError
 from ocerl.mdp.model import MDP, positions
 from ocerl.mdp.policy import BudgetPolicy, Episode, MarkovPolicy, Policy
-from ocerl.risk.arrays import Bools, Floats, Ints, floats, indexed, require_finite
-from ocerl.risk.errors import InputError
+from ocerl.mdp.solve.budgets import BudgetGrid, units
+from ocerl.mdp.solve.induction import greedy
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -75,9 +75,9 @@ class FeaturePolicy(Policy):
     def begin(self, *, seed: int | None = None) -> "FeatureEpisode":
         return FeatureEpisode(self, np.random.default_rng(seed))
 
-    def begin_many(self) -> "Episodes":
+    def begin_many(self) -> "FeatureEpisodes":
         """Start episodes that are played side by side, as arrays."""
-        return Episodes(self)
+        return FeatureEpisodes(self)
 
 
 def credit_tables(functions: Iterable[QFunction], features: Floats) -> tuple[Ints, ...] | None:
@@ -87,7 +87,7 @@ def credit_tables(functions: Iterable[QFunction], features: Floats) -> tuple[Int
     return tuple(c.reshape(*c.shape[:-1], S, A) for c in credits if c is not None) or None
 
 
-class Episodes:
+class FeatureEpisodes:
     """Episodes in step with each other: call `act` with their states, then `observe`."""
 
     def __init__(self, policy: FeaturePolicy) -> None:
@@ -143,7 +143,7 @@ class FeatureEpisode(Episode):
 
     def __init__(self, policy: FeaturePolicy, rng: np.random.Generator) -> None:
         super().__init__(policy, rng)
-        self._episodes = Episodes(policy)
+        self._episodes = FeatureEpisodes(policy)
 
     @property
     def budget(self) -> float | None:

@@ -9,9 +9,9 @@ from itertools import chain
 
 import numpy as np
 
+from ocerl.base.arrays import Floats, Ints
+from ocerl.base.errors import LimitError
 from ocerl.mdp.linear_regression import columns_of
-from ocerl.risk.arrays import Floats, Ints
-from ocerl.risk.errors import LimitError
 
 _CELLS_AT_ONCE = 1 << 18
 """States are taken in blocks whose arrays stay in the processor's cache."""

@@ -13,14 +13,14 @@ from ocerl.algorithms.linear.assumptions import (
 )
 from ocerl.algorithms.linear.policy import credit_tables
 from ocerl.algorithms.linear.q_function import QFunction
-from ocerl.algorithms.tabular import BaseRun, Learned
-from ocerl.mdp.budgets import BudgetGrid
+from ocerl.algorithms.tabular.induction import BaseRun, Learned
+from ocerl.base.arrays import Floats
+from ocerl.base.errors import InputError
 from ocerl.mdp.linear_regression import Ridge
 from ocerl.mdp.policy import BudgetPolicy
-from ocerl.risk.arrays import Floats
-from ocerl.risk.errors import InputError
+from ocerl.mdp.solve.budgets import BudgetGrid
 
-Backup = Callable[[int, Floats], QFunction]
+LinearBackup = Callable[[int, Floats], QFunction]
 """From h and V̂_{h+1} to Q̂_h."""
 
 _LEAST_RIDGE = 1e-280
@@ -95,7 +95,7 @@ class LinearRun(BaseRun):
 
     def fit(
         self,
-        backup: Backup,
+        backup: LinearBackup,
         bonus: Floats,
         cover: Cover,
         grid: BudgetGrid | None = None,
@@ -137,7 +137,7 @@ class LinearRun(BaseRun):
         rows: Floats = self.features[self.data.step(h).allowed]
         return rows
 
-    def _learn(self, backup: Backup, grid: BudgetGrid | None) -> Learned:
+    def _learn(self, backup: LinearBackup, grid: BudgetGrid | None) -> Learned:
         functions: list[QFunction] = []
 
         def tabulate(h: int, V: Floats) -> Floats:

@@ -11,9 +11,9 @@ from ocerl.algorithms.linear.features import (
     with_all_actions,
 )
 from ocerl.algorithms.linear.run import LinearRun
-from ocerl.algorithms.tabular import Ties, require_unit_rewards
+from ocerl.algorithms.tabular.induction import Ties, require_unit_rewards
+from ocerl.base.limits import require_room
 from ocerl.mdp.counts import Counts
-from ocerl.mdp.limits import require_room
 from ocerl.mdp.log import Log
 from ocerl.risk.utilities import Risk
 

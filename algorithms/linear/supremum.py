@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ocerl.base.arrays import Floats
 from ocerl.mdp.linear_regression import Ridge, columns_of
-from ocerl.risk.arrays import Floats
 from ocerl.risk.utilities import CVaR, Entropic, Mean, MeanVariance, Risk
 
 

@@ -4,9 +4,9 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
+from ocerl.base.errors import InputError
 from ocerl.bounds.tables import budgets, prior_work, rates, utilities
 from ocerl.bounds.tables.formats import Table
-from ocerl.risk.errors import InputError
 
 _BUILDERS: dict[str, Callable[..., Table]] = {
     "utilities": utilities.utilities,

@@ -5,14 +5,15 @@ from collections.abc import Iterator
 from itertools import product
 from typing import Any
 
-from ocerl.bounds import catalogue, display
-from ocerl.bounds.episodes import episodes_needed
-from ocerl.bounds.parameters import PARAMETERS
+from ocerl.base.errors import InputError, LimitError
+from ocerl.bounds import catalogue
+from ocerl.bounds.calculator import display
+from ocerl.bounds.calculator.episodes import episodes_needed
+from ocerl.bounds.calculator.parameters import PARAMETERS
 from ocerl.bounds.symbols import kappa
 from ocerl.bounds.tables.cells import Cell, Math, cell, row
 from ocerl.bounds.tables.formats import Table
 from ocerl.bounds.tables.rates import Risks, covers, listed
-from ocerl.risk.errors import InputError, LimitError
 from ocerl.risk.spelling import parse_risk
 from ocerl.risk.utilities import Risk
 

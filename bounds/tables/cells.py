@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import sympy as sp
 
-from ocerl.bounds.display import to_latex
+from ocerl.bounds.calculator.display import to_latex
 
 
 @dataclass(frozen=True)

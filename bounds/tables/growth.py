@@ -4,7 +4,7 @@ from typing import Any
 
 import sympy as sp
 
-from ocerl.bounds.calculator import bound
+from ocerl.bounds.calculator.bound import bound
 from ocerl.bounds.gamble import strongest
 from ocerl.bounds.symbols import A, H, K, S, alpha, beta, c_star, epsilon, h, rho, support
 from ocerl.risk.utilities import CVaR, Entropic, Mean, MeanVariance, Risk

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from ocerl.base.errors import InputError
 from ocerl.bounds import catalogue
-from ocerl.bounds.calculator import bound
+from ocerl.bounds.calculator.bound import bound
 from ocerl.bounds.statement import Statement
 from ocerl.bounds.symbols import A, S, U, c_star, d, gain, h, kappa, rho, slope, support, theta
 from ocerl.bounds.tables import growth
 from ocerl.bounds.tables.cells import cell, row
 from ocerl.bounds.tables.formats import Table
 from ocerl.bounds.tables.growth import RISKS, rate, shown
-from ocerl.risk.errors import InputError
 from ocerl.risk.spelling import parse_risk
 from ocerl.risk.utilities import Entropic, Risk
 

@@ -2,7 +2,7 @@
 
 import sympy as sp
 
-from ocerl.bounds.numeric import risk_symbols
+from ocerl.bounds.calculator.numeric import risk_symbols
 from ocerl.bounds.symbols import alpha, beta
 from ocerl.bounds.tables.cells import cell, row
 from ocerl.bounds.tables.formats import Table

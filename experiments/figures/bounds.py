@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ocerl.bounds.calculator import bound
+from ocerl.base.arrays import Floats
+from ocerl.bounds.calculator.bound import bound
 from ocerl.experiments.figures.reproduction import Panel, Reproduction, Role, Series
 from ocerl.mdp.hard_family import HardInstance, hard_family, tail_family
-from ocerl.risk.arrays import Floats
 from ocerl.risk.utilities import CVaR
 from ocerl.verify.bayes import BayesRisk, bayes_risk, tail_bayes_risk
-from ocerl.verify.curves import DELTA, Learner, Trend, standard_error
+from ocerl.verify.evidence.curves import DELTA, CurveLearner, Trend, standard_error
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +25,7 @@ class _Case:
     episodes: Sequence[int]
     family: Callable[..., HardInstance]
     bayes: Callable[[HardInstance], BayesRisk]
-    learner: Learner
+    learner: CurveLearner
     upper: str
     lower: str
 
@@ -37,7 +37,7 @@ class _Case:
         found = bound(claim, self.risk, K=K, c_star=family.c_star, delta=DELTA, **sizes)
         return [float(value) for value in found.printed]
 
-    def losses(self, learner: Learner, *, trials: int, seed: int) -> Floats:
+    def losses(self, learner: CurveLearner, *, trials: int, seed: int) -> Floats:
         """[K, trials], with the best arms drawn afresh in each trial."""
         rng = np.random.default_rng(seed)
 
@@ -55,7 +55,7 @@ _STATIC = _Case(
     episodes=[10**k for k in range(2, 11, 2)],
     family=partial(hard_family, S=4, A=2, H=6, C=2, theta=0.5, start_step=True),
     bayes=partial(bayes_risk, risk=CVaR(0.5)),
-    learner=Learner("soce-pvi-repaired", "static"),
+    learner=CurveLearner("soce-pvi-repaired", "static"),
     upper="3.2",
     lower="oce-4.1-repaired",
 )
@@ -65,7 +65,7 @@ _DYNAMIC = _Case(
     episodes=[10**k for k in range(12, 19)],
     family=partial(tail_family, S=4, H=13, c_star=2, alpha=0.1),
     bayes=tail_bayes_risk,
-    learner=Learner("doce-pvi-repaired", "dynamic"),
+    learner=CurveLearner("doce-pvi-repaired", "dynamic"),
     upper="3.1",
     lower="oce-iterated-cvar-lower",
 )
@@ -101,9 +101,9 @@ def bounds(*, trials: int, seed: int) -> Reproduction:
 
 def _panel(case: _Case, trials: int, seed: int) -> tuple[Panel, Floats]:
     """The panel, and at each K the four differences that the trends say are not negative."""
-    learners: dict[Role, Learner] = {
+    learners: dict[Role, CurveLearner] = {
         "repaired": case.learner,
-        "certified": Learner("certified", case.learner.objective),
+        "certified": CurveLearner("certified", case.learner.objective),
     }
     losses = {role: case.losses(each, trials=trials, seed=seed) for role, each in learners.items()}
     upper, printed = (case.formula(f"oce-{case.upper}{end}") for end in ("-repaired", ""))

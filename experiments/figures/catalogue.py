@@ -1,11 +1,11 @@
 """The figures by name."""
 
+from ocerl.base.arrays import whole
+from ocerl.base.errors import InputError
+from ocerl.base.limits import require_room
 from ocerl.experiments.figures.bounds import bounds
 from ocerl.experiments.figures.papers import appendix_f, model_win
 from ocerl.experiments.figures.reproduction import Reproduction
-from ocerl.mdp.limits import require_room
-from ocerl.risk.arrays import whole
-from ocerl.risk.errors import InputError
 
 FIGURES = {"appendix-f": appendix_f, "modelwin": model_win, "bounds": bounds}
 MAX_TRIALS = 1000

@@ -9,36 +9,36 @@ from ocerl.mdp import instances
 from ocerl.mdp.model import MDP
 from ocerl.risk.utilities import Entropic, Risk
 from ocerl.verify.claim import Effort
-from ocerl.verify.claims import experiments as settings
-from ocerl.verify.curves import CLEAR, DELTA, Learner
+from ocerl.verify.entropic import experiments as settings
+from ocerl.verify.evidence.curves import CLEAR, DELTA, CurveLearner
 
-Line = tuple[str, Role, Learner]
+Line = tuple[str, Role, CurveLearner]
 
 _TRENDS = f"judged on the ledger's own trials, where a difference counts if it is {CLEAR}"
 _DYNAMIC: Sequence[Line] = (
     ("Algorithm 1, as printed", "printed", settings.DYNAMIC),
     ("Algorithm 1, no bonus", "variant", settings.DYNAMIC_WITHOUT_BONUS),
-    ("Algorithm 1, repaired", "repaired", Learner("doce-pvi-repaired", "dynamic")),
-    ("certified", "certified", Learner("certified", "dynamic")),
+    ("Algorithm 1, repaired", "repaired", CurveLearner("doce-pvi-repaired", "dynamic")),
+    ("certified", "certified", CurveLearner("certified", "dynamic")),
 )
 _STATIC: Sequence[Line] = (
     ("Algorithm 2, as printed (its bonus is 0)", "printed", settings.STATIC),
-    ("Algorithm 2, repaired", "repaired", Learner("soce-pvi-repaired", "static")),
-    ("certified", "certified", Learner("certified", "static")),
+    ("Algorithm 2, repaired", "repaired", CurveLearner("soce-pvi-repaired", "static")),
+    ("certified", "certified", CurveLearner("certified", "static")),
 )
 _ENTROPIC: Sequence[Line] = (
     (
         "RSPVI, Theorem 5.1's γ",
         "printed",
-        Learner("rspvi", "dynamic", {"features": settings.ONE_HOT}),
+        CurveLearner("rspvi", "dynamic", {"features": settings.ONE_HOT}),
     ),
     ("RSPVI, γ = 1", "variant", settings.SMALL_GAMMA),
     (
         "RSPVI, repaired",
         "repaired",
-        Learner("rspvi-repaired", "dynamic", {"features": settings.ONE_HOT}),
+        CurveLearner("rspvi-repaired", "dynamic", {"features": settings.ONE_HOT}),
     ),
-    ("certified", "certified", Learner("certified", "dynamic")),
+    ("certified", "certified", CurveLearner("certified", "dynamic")),
 )
 
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from ocerl.risk.arrays import Floats
-from ocerl.verify.curves import Trend, standard_error
+from ocerl.base.arrays import Floats
+from ocerl.verify.evidence.curves import Trend, standard_error
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -5,12 +5,12 @@ from typing import Any
 
 import polars as pl
 
+from ocerl.base.arrays import whole
+from ocerl.base.errors import InputError
 from ocerl.experiments.sweep.grid import read_grid
 from ocerl.experiments.sweep.results import Results
 from ocerl.experiments.sweep.workers import on_dask, on_this_machine
 from ocerl.files.atomic import StrPath
-from ocerl.risk.arrays import whole
-from ocerl.risk.errors import InputError
 
 
 def sweep(

@@ -10,13 +10,13 @@ from threadpoolctl import ThreadpoolController
 
 from ocerl.algorithms.fit import Fit
 from ocerl.algorithms.learn import learn
+from ocerl.base.errors import OcerlError
 from ocerl.mdp.counts import Counts
-from ocerl.mdp.evaluation import Value, evaluate
 from ocerl.mdp.linear import LinearMDP
 from ocerl.mdp.model import MDP
-from ocerl.mdp.planning import plan
 from ocerl.mdp.policy import MarkovPolicy
-from ocerl.risk.errors import OcerlError
+from ocerl.mdp.solve.evaluation import Value, evaluate
+from ocerl.mdp.solve.planning import plan
 
 Row = dict[str, Any]
 _THREAD_POOLS = ThreadpoolController()
@@ -34,7 +34,7 @@ class Instance:
 
 
 @dataclass(frozen=True)
-class Learner:
+class LearnerSetting:
     """An algorithm with its objective and its options."""
 
     label: str
@@ -50,7 +50,7 @@ class Cell:
     """All that one row depends on."""
 
     instance: Instance
-    learner: Learner
+    learner: LearnerSetting
     risk: str
     episodes: int
     seed: int

@@ -11,16 +11,16 @@ from pathlib import Path
 from typing import Any
 
 from ocerl.algorithms.learn import learner_named
-from ocerl.experiments.sweep.cell import Cell, Instance, Learner
+from ocerl.base.arrays import floats, require_delta, whole
+from ocerl.base.errors import InputError, OcerlError
+from ocerl.base.limits import MAX_EPISODES, require_room
+from ocerl.experiments.sweep.cell import Cell, Instance, LearnerSetting
 from ocerl.files.atomic import StrPath, expanded
 from ocerl.files.models import read_model
 from ocerl.files.opening import read_text
 from ocerl.mdp import hard_family, instances, linear_instances
-from ocerl.mdp.induction import checked_objective
-from ocerl.mdp.limits import MAX_EPISODES, require_room
 from ocerl.mdp.model import MDP
-from ocerl.risk.arrays import floats, require_delta, whole
-from ocerl.risk.errors import InputError, OcerlError
+from ocerl.mdp.solve.induction import checked_objective
 from ocerl.risk.spelling import parse_risk
 
 MAX_GRID_BYTES = 10**6
@@ -110,14 +110,16 @@ def _entries(axes: Mapping[str, Any], name: str, read: Callable[[Any], Any]) -> 
     return entries
 
 
-def _learner(entry: dict[str, Any]) -> Learner:
+def _learner(entry: dict[str, Any]) -> LearnerSetting:
     label, algorithm = entry.pop("label", None), str(entry.pop("algorithm", "certified")).lower()
     if "objective" not in entry:
         raise InputError('it has no objective; add objective = "static" or "dynamic"')
     objective = checked_objective(entry.pop("objective"))
     takes = inspect.signature(learner_named(algorithm, objective)).parameters
     _refuse_unknown(entry, [name for name in takes if name not in _SET_BY_THE_SWEEP], algorithm)
-    return Learner(_label(label, algorithm, entry), algorithm, objective, entry, tuple(takes))
+    return LearnerSetting(
+        _label(label, algorithm, entry), algorithm, objective, entry, tuple(takes)
+    )
 
 
 def _instances(entry: dict[str, Any], folder: Path, sizes: list[int]) -> dict[int, Instance]:

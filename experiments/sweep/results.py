@@ -5,12 +5,12 @@ from contextlib import contextmanager
 
 import polars as pl
 
+from ocerl.base.errors import InputError
 from ocerl.experiments.sweep.cell import Row
 from ocerl.files.atomic import StrPath, writable, write_atomically
 from ocerl.files.labels import as_text
 from ocerl.files.opening import opened
 from ocerl.files.sources import MAX_TABLE_BYTES, is_parquet
-from ocerl.risk.errors import InputError
 
 VERSION = 1
 SCHEMA = pl.Schema(

@@ -8,8 +8,8 @@ from typing import Any
 
 import joblib
 
+from ocerl.base.errors import InputError
 from ocerl.experiments.sweep.cell import Cell, Row
-from ocerl.risk.errors import InputError
 
 _CONNECT_SECONDS = 10
 _SUBMITTED_AT_ONCE = 2000

@@ -10,12 +10,12 @@ import pytest
 import sympy as sp
 from mpmath import mpf
 
+from ocerl.base.errors import InputError, LimitError
 from ocerl.bounds import symbols
-from ocerl.bounds.calculator import bound
+from ocerl.bounds.calculator.bound import bound
+from ocerl.bounds.calculator.display import rounded
 from ocerl.bounds.catalogue import statement, statements
-from ocerl.bounds.display import rounded
 from ocerl.risk.custom import Utility
-from ocerl.risk.errors import InputError, LimitError
 from ocerl.risk.utilities import CVaR, Entropic
 
 TABULAR = {"H": 6, "S": 4, "A": 2, "K": 10**15, "c_star": 2, "delta": 0.05}

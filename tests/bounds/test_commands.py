@@ -5,9 +5,9 @@ import json
 import numpy as np
 import pytest
 
-from ocerl.bounds.calculator import bound
+from ocerl.bounds.calculator.bound import bound
+from ocerl.bounds.calculator.episodes import episodes_needed
 from ocerl.bounds.curve import curve
-from ocerl.bounds.episodes import episodes_needed
 from ocerl.cli.main import main
 from ocerl.files.models import read_model
 from ocerl.files.policies import save_policy

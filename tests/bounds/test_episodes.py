@@ -6,10 +6,10 @@ import math
 import pytest
 from mpmath import mp, mpf
 
-from ocerl.bounds.calculator import bound
+from ocerl.base.errors import InputError
+from ocerl.bounds.calculator.bound import bound
+from ocerl.bounds.calculator.episodes import episodes_needed
 from ocerl.bounds.catalogue import statements
-from ocerl.bounds.episodes import episodes_needed
-from ocerl.risk.errors import InputError
 
 SIZES = {"H": 5, "S": 4, "A": 2, "c_star": 2, "delta": 0.05}
 UPPER = [each.id for each in statements() if each.side == "upper"]

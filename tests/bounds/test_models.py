@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from ocerl.bounds.calculator import bound
-from ocerl.bounds.episodes import episodes_needed
+from ocerl.base.errors import InputError
+from ocerl.bounds.calculator.bound import bound
+from ocerl.bounds.calculator.episodes import episodes_needed
 from ocerl.mdp.linear import LinearMDP
 from ocerl.mdp.model import MDP
 from ocerl.mdp.policy import MarkovPolicy
-from ocerl.risk.errors import InputError
 
 GIVEN = {"K": 10**14, "delta": 0.1}
 SIZES = {"H": 2, "S": 2, "A": 2}

@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 import sympy as sp
 
+from ocerl.base.errors import InputError, LimitError
 from ocerl.bounds import catalogue
-from ocerl.bounds.calculator import bound
-from ocerl.bounds.episodes import episodes_needed
+from ocerl.bounds.calculator.bound import bound
+from ocerl.bounds.calculator.episodes import episodes_needed
 from ocerl.bounds.symbols import H, K, alpha, beta, c_star, kappa
 from ocerl.bounds.tables import NAMES, growth, table
 from ocerl.bounds.tables.cells import Math, cell, row
@@ -18,7 +19,6 @@ from ocerl.bounds.tables.formats import Table
 from ocerl.bounds.tables.utilities import Expectation, X, derive, quantile
 from ocerl.cli.main import main
 from ocerl.risk.equivalent import oce
-from ocerl.risk.errors import InputError, LimitError
 from ocerl.risk.utilities import CVaR, Entropic, Mean, MeanVariance
 
 DOCS = Path(__file__).parents[2] / "docs" / "tables"

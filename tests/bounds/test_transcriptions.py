@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from mpmath import exp, expm1, fsum, log, mp, mpf, sqrt
 
-from ocerl.bounds.calculator import bound
+from ocerl.bounds.calculator.bound import bound
 
 UTILITIES = {
     "mean": (lambda t: mpf(t), lambda t: mpf(1)),

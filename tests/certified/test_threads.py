@@ -10,5 +10,5 @@ def test_a_threaded_fit_is_the_plain_one(monkeypatch):
         return ocerl.learn(log, "cvar:0.3", objective="static", reward_range=(0, 1)).summary()
 
     plain = summary()
-    monkeypatch.setattr("ocerl.mdp.threads._WORTH_THREADS", 0)
+    monkeypatch.setattr("ocerl.base.threads._WORTH_THREADS", 0)
     assert summary() == plain

@@ -6,7 +6,7 @@ import pytest
 
 import ocerl
 from ocerl.mdp.linear_instances import low_rank
-from ocerl.verify.claims.implementations import TRANSCRIPTIONS
+from ocerl.verify.code.implementations import TRANSCRIPTIONS
 from ocerl.verify.transcriptions import entropic, oce
 
 PRINTED = ["doce-pvi", "soce-pvi", "doce-plsvi", "soce-plsvi", "rspvi", "va-rspvi"]

@@ -10,7 +10,7 @@ from scipy import stats
 from ocerl.cli.main import main
 from ocerl.experiments.figures.catalogue import figure_name, reproduce
 from ocerl.experiments.figures.reproduction import Series
-from ocerl.verify.curves import Trend
+from ocerl.verify.evidence.curves import Trend
 
 
 @cache

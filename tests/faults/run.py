@@ -1,6 +1,9 @@
-"""Plant each fault of planted.toml in a copy of the package, and see that the ledger catches it.
+"""Plant each fault of planted/*.toml in a copy of the package, and see that the ledger catches it.
 
     python tests/faults/run.py [WORDS]     # only the faults whose file or name has these words
+
+Each fault is [what it is, the text to replace, its replacement], under its file's name. `suspects`
+is a pattern for the ids of the claims to try first, which only saves time.
 
 A fault is caught when a claim's evidence comes out against its verdict. Evidence that merely
 crashes does not count.
@@ -29,9 +32,11 @@ class Fault(NamedTuple):
 
 
 def planted():
-    listed = tomllib.loads((ROOT / "tests/faults/planted.toml").read_text(encoding="utf-8"))
     return [
-        Fault(file, x["suspects"], *fault) for file, x in listed.items() for fault in x["faults"]
+        Fault(file, entry["suspects"], *fault)
+        for path in sorted(ROOT.glob("tests/faults/planted/*.toml"))
+        for file, entry in tomllib.loads(path.read_text(encoding="utf-8")).items()
+        for fault in entry["faults"]
     ]
 
 

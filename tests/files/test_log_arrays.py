@@ -5,9 +5,9 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from ocerl.base.errors import InputError
 from ocerl.mdp.log import Log
 from ocerl.mdp.step import UNKNOWN
-from ocerl.risk.errors import InputError
 
 
 def test_labels_and_last_states():

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from ocerl.mdp.coverage import occupancy
-from ocerl.mdp.evaluation import evaluate
+from ocerl.base.errors import InputError, LimitError
 from ocerl.mdp.hard_family import hard_family, race_family, tail_family
-from ocerl.mdp.planning import plan
-from ocerl.risk.errors import InputError, LimitError
+from ocerl.mdp.solve.coverage import occupancy
+from ocerl.mdp.solve.evaluation import evaluate
+from ocerl.mdp.solve.planning import plan
 
 SIZES = {"S": 3, "A": 4, "H": 6, "C": 3, "K": 100}
 FAMILIES = [

@@ -6,11 +6,11 @@ from math import factorial, prod
 import numpy as np
 import pytest
 
-from ocerl.mdp.evaluation import evaluate
+from ocerl.base.errors import InputError, LimitError
 from ocerl.mdp.hard_family import hard_family, race_family, tail_family
-from ocerl.mdp.planning import plan
 from ocerl.mdp.policy import MarkovPolicy
-from ocerl.risk.errors import InputError, LimitError
+from ocerl.mdp.solve.evaluation import evaluate
+from ocerl.mdp.solve.planning import plan
 from ocerl.verify.bayes import bayes_risk, cell_errors, tail_bayes_risk
 
 

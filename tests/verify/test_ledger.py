@@ -77,7 +77,7 @@ def test_the_command_prints_json_and_detail(capsys):
 
 
 def test_the_command_fails_when_evidence_does(capsys, monkeypatch):
-    monkeypatch.setattr("ocerl.verify.claims.numerics._TOLERANCE", 0)
+    monkeypatch.setattr("ocerl.verify.code.numerics._TOLERANCE", 0)
     status, out, _ = command(capsys, "verify", "code-oce")
     assert status == 1 and "NOT REPRODUCED" in out
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ocerl.bounds.calculator import bound
+from ocerl.bounds.calculator.bound import bound
 
 
 @pytest.mark.parametrize("claim", ["oce-4.1", "oce-4.1-rate", "oce-iterated-cvar-lower"])

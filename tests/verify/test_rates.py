@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import binomtest
 
 from ocerl.risk.exact import certainly_less, endpoints
-from ocerl.verify.rates import (
+from ocerl.verify.evidence.binomial import (
     Tally,
     agrees,
     binomial_law,

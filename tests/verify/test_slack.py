@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from ocerl.risk.errors import InputError
+from ocerl.base.errors import InputError
 from ocerl.verify.slack import LATE, slack, slack_table
 
 

@@ -10,18 +10,18 @@ import numpy as np
 
 from ocerl.algorithms.fit import Fit
 from ocerl.algorithms.learn import ALGORITHMS
+from ocerl.base.arrays import Floats, require_delta
+from ocerl.base.errors import InputError
 from ocerl.mdp.counts import Counts
-from ocerl.mdp.induction import checked_objective
 from ocerl.mdp.policy import MarkovPolicy, Policy
-from ocerl.risk.arrays import Floats, require_delta
-from ocerl.risk.errors import InputError
+from ocerl.mdp.solve.induction import checked_objective
 from ocerl.risk.utilities import Risk
-from ocerl.verify.problem import Problem
-from ocerl.verify.theorem import Theorem, run_learner
+from ocerl.verify.evidence.problem import Problem
+from ocerl.verify.evidence.trials import TheoremTrial, run_learner
 
 Formula = Callable[..., Any]
 """A bound, as a function of any of the keywords in `PARAMETERS`."""
-Learner = Callable[[Counts, Risk], Any]
+UserLearner = Callable[[Counts, Risk], Any]
 """From one count table to a `Fit`, a policy, or the action indices [H, S]."""
 
 PARAMETERS = ("H", "S", "A", "K", "c_star", "delta", "risk")
@@ -31,8 +31,8 @@ PARAMETERS = ("H", "S", "A", "K", "c_star", "delta", "risk")
 class Conjecture:
     """With probability 1 − δ, the learner's deployed policy loses at most the bound."""
 
-    bound: Theorem | Formula
-    learner: Theorem | str | Learner
+    bound: TheoremTrial | Formula
+    learner: TheoremTrial | str | UserLearner
     objective: str
     delta: float
 
@@ -40,27 +40,27 @@ class Conjecture:
     def read(
         cls,
         bound: str | Formula,
-        learner: str | Learner | None,
+        learner: str | UserLearner | None,
         objective: str | None,
         delta: float,
     ) -> "Conjecture":
         """Check the user's arguments, and fill in what a theorem or a learner implies."""
         require_delta(delta)
-        stated = Theorem(bound) if isinstance(bound, str) else _checked_formula(bound)
+        stated = TheoremTrial(bound) if isinstance(bound, str) else _checked_formula(bound)
         offered: tuple[str, ...] = ("dynamic", "static")
-        runner: Theorem | str | Learner
+        runner: TheoremTrial | str | UserLearner
         if isinstance(learner, str) and learner.lower() in ALGORITHMS:
             runner, offered = learner.lower(), ALGORITHMS[learner.lower()]
         elif _takes(learner, "counts", "risk"):
             runner = learner
-        elif learner is None and isinstance(stated, Theorem):
+        elif learner is None and isinstance(stated, TheoremTrial):
             runner = stated
         else:
             raise InputError(
                 f"the bound needs a learner, not {learner!r}; pass a function of (counts, risk) or "
                 f"one of {', '.join(ALGORITHMS)}"
             )
-        if isinstance(stated, Theorem):
+        if isinstance(stated, TheoremTrial):
             if stated.objective not in offered:
                 raise InputError(
                     f"{bound} is about the {stated.objective} objective; {learner} is not"
@@ -75,7 +75,7 @@ class Conjecture:
 
     def limit(self, problem: Problem, episodes: int) -> float:
         """The bound; infinite where it claims nothing."""
-        if isinstance(self.bound, Theorem):
+        if isinstance(self.bound, TheoremTrial):
             value, applies = self.bound.bound(problem, episodes=episodes, delta=self.delta)
             return float(value) if applies else math.inf
         known = {**problem.sizes, "K": float(episodes), "delta": self.delta, "risk": problem.risk}
@@ -97,7 +97,7 @@ class Conjecture:
         """The suboptimality on each of `trials` fresh logs."""
         learner = self.learner
         settings: dict[str, Any] = {"episodes": episodes, "trials": trials, "rng": rng}
-        if isinstance(learner, Theorem):
+        if isinstance(learner, TheoremTrial):
             policy = learner.run(problem, delta=self.delta, **settings).policy
         elif isinstance(learner, str):
             policy = run_learner(learner, problem, delta=self.delta, **settings).policy
@@ -114,7 +114,7 @@ def _wanted(formula: Formula) -> list[str]:
     return [name for name in PARAMETERS if takes_all or name in parameters]
 
 
-def _takes(function: Any, *arguments: object) -> TypeGuard[Learner]:
+def _takes(function: Any, *arguments: object) -> TypeGuard[UserLearner]:
     try:
         inspect.signature(function).bind(*arguments)
     except (TypeError, ValueError):

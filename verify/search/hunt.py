@@ -12,17 +12,17 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ocerl.mdp.limits import MAX_EPISODES, require_room
-from ocerl.risk.arrays import generator, whole
-from ocerl.risk.errors import LimitError
+from ocerl.base.arrays import generator, whole
+from ocerl.base.errors import LimitError
+from ocerl.base.limits import MAX_EPISODES, require_room
 from ocerl.risk.spelling import parse_risk
 from ocerl.risk.utilities import CVaR, Entropic, Mean, MeanVariance, Risk
-from ocerl.verify.rates import ROUNDING
-from ocerl.verify.search.conjecture import Conjecture, Formula, Learner
+from ocerl.verify.evidence.binomial import FLOAT_TOLERANCE
+from ocerl.verify.evidence.trials import TheoremTrial
+from ocerl.verify.search.conjecture import Conjecture, Formula, UserLearner
 from ocerl.verify.search.instance import Instance
 from ocerl.verify.search.moves import Space, simpler
 from ocerl.verify.search.outcome import Attempt, Falsification
-from ocerl.verify.theorem import Theorem
 
 RISKS = (Mean(), *map(CVaR, (0.5, 0.1, 0.01, 0.001)), Entropic(-1), Entropic(-5), MeanVariance(1))
 HORIZONS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128)
@@ -41,7 +41,7 @@ def falsify(
     bound: str | Formula,
     risk: Risk | str | None = None,
     *,
-    learner: str | Learner | None = None,
+    learner: str | UserLearner | None = None,
     objective: str | None = None,
     delta: float = 0.1,
     instances: int = 3000,
@@ -89,7 +89,7 @@ def falsify(
 def _risks(conjecture: Conjecture) -> list[Risk]:
     """The entropic paper's theorems and learners take only their own risk, but of either sign."""
     names = [
-        part.statement.algorithm if isinstance(part, Theorem) else part
+        part.statement.algorithm if isinstance(part, TheoremTrial) else part
         for part in (conjecture.bound, conjecture.learner)
     ]
     if any(isinstance(name, str) and "rspvi" in name for name in names):
@@ -155,8 +155,8 @@ class _Hunt:
         losses = conjecture.losses(problem, episodes, trials=trials, rng=self.space.rng)
         # A little more than δ of the runs must fail, or no sample of this size would show it.
         loss = float(np.quantile(losses, 0.9 * (1 - conjecture.delta), method="lower"))
-        failures = int((losses > limit + ROUNDING).sum())
-        return Attempt(instance, episodes, limit, loss * (loss > ROUNDING), failures, trials)
+        failures = int((losses > limit + FLOAT_TOLERANCE).sum())
+        return Attempt(instance, episodes, limit, loss * (loss > FLOAT_TOLERANCE), failures, trials)
 
     def is_broken(self, attempt: Attempt) -> bool:
         """Whether the failures are clear enough to be worth confirming."""

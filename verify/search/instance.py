@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ocerl.mdp.coverage import occupancy
-from ocerl.mdp.limits import MAX_EPISODES
+from ocerl.base.limits import MAX_EPISODES
 from ocerl.mdp.model import MDP
-from ocerl.mdp.planning import plan
 from ocerl.mdp.policy import MarkovPolicy
+from ocerl.mdp.solve.coverage import occupancy
+from ocerl.mdp.solve.planning import plan
 from ocerl.risk.utilities import Risk
-from ocerl.verify.problem import Problem
+from ocerl.verify.evidence.problem import Problem
 
 
 class Arm(NamedTuple):

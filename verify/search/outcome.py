@@ -6,7 +6,7 @@ from typing import Any
 from ocerl.mdp.model import MDP
 from ocerl.mdp.policy import MarkovPolicy
 from ocerl.risk.utilities import Risk
-from ocerl.verify.rates import binomial_limits
+from ocerl.verify.evidence.binomial import binomial_limits
 from ocerl.verify.search.instance import Instance
 
 FALSE_ALARM = 1e-6

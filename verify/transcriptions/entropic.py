@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from ocerl.risk.arrays import Floats
-from ocerl.verify.conformance_problems import Problem
+from ocerl.base.arrays import Floats
+from ocerl.verify.conformance.problems import PlainProblem
 from ocerl.verify.transcriptions.oce import noise, ridge_weights
 
 
-def rspvi(p: Problem, *, repaired: bool = False) -> Floats:
+def rspvi(p: PlainProblem, *, repaired: bool = False) -> Floats:
     """Algorithm 1, with Theorem 5.1's λ and γ."""
     d, R, ridge = p.features.shape[2], exp(abs(p.beta) * p.H) - 1, 1 / exp(2 * abs(p.beta))
     gamma = 33.077412 * d * R * sqrt(_zeta(p, p.delta))
@@ -19,7 +19,7 @@ def rspvi(p: Problem, *, repaired: bool = False) -> Floats:
     return _box(p, ridge, gamma, [1] * p.H)
 
 
-def va_rspvi(p: Problem) -> Floats:
+def va_rspvi(p: PlainProblem) -> Floats:
     """Algorithm 2, with ξ = R²/σ̲²."""
     (S, _, d), H, K, aux = p.features.shape, p.H, p.K, p.auxiliary
     R, plain = exp(abs(p.beta) * H) - 1, 1 / exp(2 * abs(p.beta))
@@ -37,7 +37,7 @@ def va_rspvi(p: Problem) -> Floats:
     return _box(p, ridge, gamma, variances)
 
 
-def _box(p: Problem, ridge: float, gamma: float, variances: list[Any]) -> Floats:
+def _box(p: PlainProblem, ridge: float, gamma: float, variances: list[Any]) -> Floats:
     """The loop that the two algorithms share."""
     H, beta = p.H, p.beta
     Q, V = np.zeros((H, p.S, p.A)), np.zeros(p.S)
@@ -56,11 +56,11 @@ def _box(p: Problem, ridge: float, gamma: float, variances: list[Any]) -> Floats
     return Q
 
 
-def _shifted(p: Problem, h: int, V: Floats) -> Floats:
+def _shifted(p: PlainProblem, h: int, V: Floats) -> Floats:
     """Equation 5."""
     factor = exp(p.beta * (h - 1)) if p.beta > 0 else -exp(-p.beta * p.H)
     return np.asarray(factor * (np.exp(p.beta * V) - 1))
 
 
-def _zeta(p: Problem, delta: float) -> float:
+def _zeta(p: PlainProblem, delta: float) -> float:
     return log(3 * p.features.shape[2] * p.H * p.K * exp(abs(p.beta)) / delta)

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from ocerl.risk.arrays import Floats
-from ocerl.verify.conformance_problems import Problem
+from ocerl.base.arrays import Floats
+from ocerl.verify.conformance.problems import PlainProblem
 
 BudgetQ = Callable[[int, int, Callable[[int], Floats]], Floats]
 """From h, a budget in grid steps and V̂_{h+1} at any such budget, to Q̂_h [S, A]."""
 
 
-def doce_pvi(p: Problem, *, repaired: bool = False) -> Floats:
+def doce_pvi(p: PlainProblem, *, repaired: bool = False) -> Floats:
     """Algorithm 1."""
     S, A, H, K, u = p.S, p.A, p.H, p.K, p.u
     radius = sqrt(2 * log(S * A * H * K / p.delta))
@@ -33,7 +33,7 @@ def doce_pvi(p: Problem, *, repaired: bool = False) -> Floats:
     return Q
 
 
-def soce_pvi(p: Problem, *, repaired: bool = False) -> Floats:
+def soce_pvi(p: PlainProblem, *, repaired: bool = False) -> Floats:
     """Algorithm 2. The repair is that for deterministic rewards."""
     S, A, H, K, u = p.S, p.A, p.H, p.K, p.u
     models = {h: _empirical(p, h) for h in range(1, H + 1)}
@@ -54,7 +54,7 @@ def soce_pvi(p: Problem, *, repaired: bool = False) -> Floats:
     return _on_budgets(p, q)
 
 
-def doce_plsvi(p: Problem, *, repaired: bool = False) -> Floats:
+def doce_plsvi(p: PlainProblem, *, repaired: bool = False) -> Floats:
     """Algorithm 3."""
     (S, A, d), H, K, u = p.features.shape, p.H, p.K, p.u
     Q, V = np.zeros((H, S, A)), np.zeros(S)
@@ -72,7 +72,7 @@ def doce_plsvi(p: Problem, *, repaired: bool = False) -> Floats:
     return Q
 
 
-def soce_plsvi(p: Problem) -> Floats:
+def soce_plsvi(p: PlainProblem) -> Floats:
     """Algorithm 4."""
     d, H, K, u = p.features.shape[2], p.H, p.K, p.u
     kernels = {h: ridge_weights(p, h, 1) for h in range(1, H + 1)}
@@ -88,7 +88,7 @@ def soce_plsvi(p: Problem) -> Floats:
     return _on_budgets(p, q)
 
 
-def soce_plsvi_repaired(p: Problem) -> Floats:
+def soce_plsvi_repaired(p: PlainProblem) -> Floats:
     """Algorithm 4, regressing at the budget that is left after a lower bound on the reward."""
     (S, A, d), H, u = p.features.shape, p.H, p.u
     kernels, G = {h: ridge_weights(p, h, 1) for h in range(1, H + 1)}, noise(p, 1)
@@ -107,7 +107,9 @@ def soce_plsvi_repaired(p: Problem) -> Floats:
     return _on_budgets(p, q)
 
 
-def ridge_weights(p: Problem, h: int, ridge: float, variance: Any = 1) -> tuple[Floats, Floats]:
+def ridge_weights(
+    p: PlainProblem, h: int, ridge: float, variance: Any = 1
+) -> tuple[Floats, Floats]:
     """φᵀΛ⁻¹φ_k/σ_k² as [S, A, K], and ‖φ‖_{Λ⁻¹} as [S, A]; `variance` is σ² as [S, A]."""
     S, A, d = p.features.shape
     pairs = p.states[:, h - 1], p.actions[:, h - 1]
@@ -121,13 +123,13 @@ def ridge_weights(p: Problem, h: int, ridge: float, variance: Any = 1) -> tuple[
     return weights, n
 
 
-def noise(p: Problem, ridge: float) -> float:
+def noise(p: PlainProblem, ridge: float) -> float:
     """G of the linear repairs."""
     S, _, d = p.features.shape
     return sqrt(2 * S * log(2) + 2 * log(p.H / p.delta) + d * log(1 + p.K / (ridge * d))) / 2
 
 
-def _empirical(p: Problem, h: int) -> tuple[Floats, Floats, Floats]:
+def _empirical(p: PlainProblem, h: int) -> tuple[Floats, Floats, Floats]:
     """N, P̂ and r̂ of equation 3."""
     moves, paid = np.zeros((p.S, p.A, p.S)), np.zeros((p.S, p.A))
     for k in range(p.K):
@@ -138,7 +140,7 @@ def _empirical(p: Problem, h: int) -> tuple[Floats, Floats, Floats]:
     return N, moves / np.maximum(1, N)[..., None], paid / np.maximum(1, N)
 
 
-def _best_over_budgets(p: Problem, weights: Floats, V: Floats, top: int) -> float:
+def _best_over_budgets(p: PlainProblem, weights: Floats, V: Floats, top: int) -> float:
     """The maximum of b + Σ w u(V − b) on [0, top], by zooming in between each two kinks."""
     bend = 1 / (2 * float(getattr(p.risk, "c", np.inf)))
     kinks = np.unique(np.clip([0, top, *(V - bend)], 0, top))
@@ -151,12 +153,12 @@ def _best_over_budgets(p: Problem, weights: Floats, V: Floats, top: int) -> floa
     return float(values.max())
 
 
-def _steps(p: Problem, reward: float) -> int:
+def _steps(p: PlainProblem, reward: float) -> int:
     """A reward in grid steps, rounded down."""
     return floor(reward / p.epsilon + 1e-9)
 
 
-def _on_budgets(p: Problem, q: BudgetQ) -> Floats:
+def _on_budgets(p: PlainProblem, q: BudgetQ) -> Floats:
     """Q̂ as [H, S, A, budgets]. Budgets below 0 are worked out as they are asked for."""
 
     @cache

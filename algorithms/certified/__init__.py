@@ -1,0 +1,1 @@
+"""The default learner: a policy, and a certificate of its value."""

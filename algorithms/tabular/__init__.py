@@ -1,0 +1,1 @@
+"""The learners for finitely many states, each with its repair."""

@@ -1,0 +1,50 @@
+"""DOCE-PVI as printed: Algorithm 1 of the OCE paper.
+
+Problem: maximise the dynamic OCE of a tabular model, from K logged episodes.
+Algorithm: value iteration on the empirical model, less a Hoeffding bonus. An unvisited pair has
+no law to take an OCE of, and gets Q̂ = 0.
+Guarantee: Theorem 3.1, which is refuted; see `doce_pvi_repaired`.
+"""
+
+import math
+
+import numpy as np
+
+from ocerl.algorithms.fit import Fit
+from ocerl.algorithms.tabular.induction import TableBackup, TabularRun, Ties
+from ocerl.base.arrays import Floats
+from ocerl.mdp.counts import Counts
+from ocerl.mdp.log import Log
+from ocerl.risk.utilities import Risk
+
+_GUARANTEE = "No guarantee: Theorem 3.1 of the OCE paper is refuted (`ocerl verify oce-3.1`)."
+
+
+def doce_pvi(
+    data: Log | Counts,
+    risk: Risk,
+    *,
+    delta: float,
+    seed: int = 0,
+    ties: Ties = "random",
+    bonus_scale: float = 1.0,
+) -> Fit:
+    """Run Algorithm 1."""
+    run = TabularRun("doce-pvi", data.counts(), risk, delta, seed, ties, bonus_scale)
+    S, A, H, K = run.sizes
+    radius = math.sqrt(2 * math.log(S * A * H * K / delta))
+    return run.dynamic(doce_backup(run, radius), _GUARANTEE, valid=False)
+
+
+def doce_backup(run: TabularRun, radius: float) -> TableBackup:
+    """Lines 4 to 7 of the box, where `radius` is √(2 log(SAHK/δ))."""
+    u, H = run.u, run.data.horizon
+
+    def backup(h: int, V: Floats) -> Floats:
+        P, N = run.estimate(h)
+        estimate = P.mean_reward + P.risk_of(run.risk, P.at_next_state(V))
+        bonus = (1 + (u(H - h) - u(h - H)) * radius) / np.sqrt(np.maximum(1, N))
+        Q = np.clip(estimate - run.bonus_scale * bonus, 0, H - h + 1)
+        return np.where(N > 0, Q, 0)
+
+    return backup

@@ -1,0 +1,1 @@
+"""What is not about risk: errors, arrays, labels, limits and threads."""

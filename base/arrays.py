@@ -1,0 +1,98 @@
+"""Array types, and the checks that every entry point makes on numbers."""
+
+import math
+from collections.abc import Callable
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ocerl.base.errors import InputError
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.integer[Any]]
+Bools = NDArray[np.bool_]
+Place = Callable[[tuple[int, ...]], str]
+"""Turns an array index into the words that name it to the user."""
+
+LARGEST = 1e100
+MINUS_INFINITY = -1e250
+"""Stands for u = −∞, so that an outcome of probability 0 adds 0."""
+SUM_TOLERANCE = 1e-5
+"""Probabilities whose sum is this close to 1 are rescaled; others are refused."""
+
+
+def floats(data: ArrayLike, name: str) -> Floats:
+    """Return `data` as an array of doubles."""
+    try:
+        return np.asarray(data, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be a rectangular array of numbers ({error})") from None
+
+
+def whole(value: object, name: str, *, least: int = 1) -> int:
+    """Return `value`, which may be spelt like 1e6, as an integer of at least `least`."""
+    number: Any = value
+    if not (isinstance(value, Real) and least <= number < math.inf and number == int(number)):
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    return int(number)
+
+
+def require_delta(delta: object) -> None:
+    """Refuse a chance of failure that is not a float in (0, 1)."""
+    if not (isinstance(delta, float | np.floating) and 0 < delta < 1):
+        raise InputError(f"delta is a chance of failure; pass one in (0, 1), not {delta!r}")
+
+
+def generator(seed: int | np.random.Generator) -> np.random.Generator:
+    """Return the generator that a seed names."""
+    if isinstance(seed, np.random.Generator):
+        return seed
+    return np.random.default_rng(whole(seed, "seed", least=0))
+
+
+def first(faults: Bools) -> tuple[int, ...]:
+    """Return the index of the first true entry."""
+    return tuple(int(i) for i in np.unravel_index(faults.argmax(), faults.shape))
+
+
+def indexed(name: str) -> Place:
+    """Name entries as `name[i, j]`."""
+    return lambda index: f"{name}{list(index)}" if index else name
+
+
+def require_finite(data: Floats, place: Place) -> None:
+    """Refuse NaN, infinity, and numbers so large that their sums and squares could overflow."""
+    if data.size and not -LARGEST <= data.min() <= data.max() <= LARGEST:
+        index = first(~(abs(data) <= LARGEST))
+        raise InputError(
+            f"{place(index)} is {data[index]}; give a finite number, within ±{LARGEST:g}"
+        )
+
+
+def require_probabilities(data: Floats, place: Place) -> None:
+    """Refuse NaN and negative entries."""
+    if data.size and not data.min() >= 0:
+        index = first(~(data >= 0))
+        raise InputError(f"{place(index)} is {data[index]}; give a probability in [0, 1]")
+
+
+def require_unit_totals(totals: Floats, place: Place) -> None:
+    """Refuse totals of probabilities that differ from 1 by more than rounding."""
+    wrong = np.asarray(abs(totals - 1) > SUM_TOLERANCE)
+    if wrong.any():
+        index = first(wrong)
+        raise InputError(
+            f"the sum of {place(index)} is {totals[index]:.9g}; "
+            f"make it 1 (within {SUM_TOLERANCE:g})"
+        )
+
+
+def distribution(data: ArrayLike, name: str) -> Floats:
+    """Return checked probabilities, rescaled to sum to 1 along the last axis."""
+    p = np.atleast_1d(floats(data, name))
+    require_probabilities(p, indexed(name))
+    totals = np.asarray(p.sum(axis=-1))
+    require_unit_totals(totals, indexed(name))
+    return p if (abs(totals - 1) < 1e-14).all() else p / totals[..., None]

@@ -1,0 +1,1 @@
+"""The value of a theorem's bound at given parameters, and the episodes that it needs."""

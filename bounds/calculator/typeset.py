@@ -1,0 +1,73 @@
+"""Results as mathematics. A user's utility appears only as a parsed expression."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import sympy as sp
+from mpmath import mp
+
+from ocerl.bounds import symbols
+from ocerl.bounds.calculator import display
+from ocerl.bounds.calculator.display import scientific, to_latex
+from ocerl.bounds.calculator.parameters import PARAMETERS
+from ocerl.risk.custom import Utility
+
+if TYPE_CHECKING:
+    from ocerl.bounds.calculator.reading import Reading
+    from ocerl.bounds.calculator.result import Bound
+
+
+def markdown(result: Bound) -> str:
+    """For Jupyter: the source and the verdict, the mathematics, and the assumptions."""
+    statement = result.claimed.statement
+    above = f"{statement.id}: {statement.source}. Verdict: {statement.verdict}. {statement.reason}"
+    below = "\n".join(display.assumptions(result.relied))
+    above, below = (text.replace("*", r"\*") for text in (above, below))
+    return f"{above}\n\n$${latex(result)}$$\n\n{below}"
+
+
+def latex(result: Bound) -> str:
+    """An `aligned` block with each statement, its standing and the parameters."""
+    claimed, relied = result.claimed, result.relied
+    rows = [] if claimed is relied else _rows(claimed, display.warning(claimed), result.printed)
+    status = "does not apply here" if result.valid is None else "holds"
+    status += ", but is vacuous here" if result.vacuous is True else ""
+    rows += _rows(relied, status, result.valid)
+    risk, values = relied.setting.risk, display.parameters(result)
+    if risk is None or isinstance(risk, Utility):
+        family = "the given utility" if risk else "any utility"
+    else:
+        family = str(risk).partition(":")[0]
+        fixed = {} if relied.setting.risk_symbols else vars(risk)
+        values = {name: sp.S(value) for name, value in fixed.items()} | values
+    pairs = [_pair(name, x) for name, x in values.items() if not isinstance(x, np.ndarray)]
+    rows += ["& " + r",\ ".join([rf"\text{{risk: {family}}}", *pairs])]
+    return "\\begin{aligned}\n" + " \\\\\n".join(rows) + "\n\\end{aligned}"
+
+
+def _rows(reading: Reading, status: str, value: Any) -> list[str]:
+    statement, upper = reading.statement, reading.upper
+    relation, order = (r"\le", r"\tilde{O}") if upper else (r"\ge", r"\Omega")
+    side = r"\mathrm{SubOpt}" if upper else r"\inf \sup \mathrm{E}\,\mathrm{SubOpt}"
+    halved = "" if statement.learner_delta == symbols.delta else r"\text{ run at }\delta/2"
+    rows = [
+        rf"& \text{{{statement.id} ({status}); objective: {statement.objective}; "
+        rf"algorithm: {statement.algorithm}}}{halved}",
+        f"{side} &{relation} {to_latex(reading.formula)}",
+        rf"&= {order}\left({to_latex(reading.rate)}\right)",
+    ]
+    here = rf"\text{{here }} {side} &{relation} "
+    if isinstance(value, sp.Basic) and value != reading.formula:
+        rows += [here + to_latex(value)]
+    elif isinstance(value, float | mp.mpf):
+        rows += [here + scientific(display.rounded(value, up=upper))]
+    return rows
+
+
+def _pair(name: str, value: Any) -> str:
+    symbol = PARAMETERS[name].symbol if name in PARAMETERS else sp.Symbol(name)
+    symbolic = getattr(value, "free_symbols", None)
+    written = to_latex(value) if symbolic else scientific(display.brief(value))
+    return f"{to_latex(symbol)} = {written}"

@@ -1,0 +1,1 @@
+"""Exact planning, evaluation and coverage on a known model."""

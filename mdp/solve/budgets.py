@@ -1,0 +1,144 @@
+"""The budget b of the static objective, which falls by each reward, held on a grid."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import ArrayLike
+
+from ocerl.base.arrays import Floats, Ints
+from ocerl.base.limits import MAX_CELLS, require_room
+from ocerl.mdp.step import Step
+
+_SLACK = 1e-9
+"""A reward this close to a grid point, in grid steps, is on it."""
+_SINGLE = 1e-6
+MAX_OVERDRAFT = 1e-3
+"""The most, in grid steps, by which `spent_units` exceeds a reward."""
+MAX_WORK = 10 * MAX_CELLS
+"""The most budgets × states × actions, summed over the steps."""
+
+
+def units(rewards: ArrayLike, unit: float) -> Ints:
+    """Rewards as whole grid steps, rounded down."""
+    return np.asarray(np.floor(np.asarray(rewards) / unit + _SLACK).astype(np.int64))
+
+
+def spent_units(rewards: ArrayLike, unit: float) -> Ints:
+    """What rewards take off a deployed budget.
+
+    One that is below a grid point only by single precision counts as on it, so a policy acts
+    alike whether its rewards were logged or are paid as singles or as doubles.
+    """
+    steps = np.asarray(rewards, dtype=np.float64) / unit
+    return units(steps + np.minimum(_SINGLE * abs(steps), MAX_OVERDRAFT - _SLACK), 1)
+
+
+def lattice_unit(rewards: Floats, *, finest: float) -> float | None:
+    """The largest unit, no smaller than `finest`, of which every reward is a whole multiple."""
+    sizes = np.unique(abs(rewards))
+    sizes = sizes[sizes > _SLACK * finest]
+    unit = float(sizes[0]) if len(sizes) else 1.0
+    while unit >= finest * (1 - _SLACK):
+        multiples = sizes / unit
+        off = multiples[abs(multiples - np.rint(multiples)) > _SLACK]
+        if not len(off):
+            return unit
+        parts = Fraction(off[0]).limit_denominator(math.ceil(unit / finest)).denominator
+        if parts == 1:
+            break
+        unit /= parts
+    return None
+
+
+@dataclass(frozen=True)
+class BudgetGrid:
+    """Budgets offset + unit·j. At step 1, j runs from `low` to `high`.
+
+    A reward takes from `least` ≤ 0 to `most` ≥ 0 steps off j, so the range widens with h.
+    Values on the grid are [*batch, budgets, S].
+    """
+
+    unit: float
+    low: int
+    high: int
+    least: int
+    most: int
+    offset: float = 0.0
+
+    def first(self, h: int) -> int:
+        """The lowest j at step h."""
+        return self.low - (h - 1) * self.most
+
+    def size(self, h: int) -> int:
+        """The number of budgets at step h."""
+        return self.high - self.low + 1 + (h - 1) * (self.most - self.least)
+
+    def budgets(self, h: int) -> Floats:
+        """The budgets at step h."""
+        return self.offset + self.unit * (self.first(h) + np.arange(self.size(h)))
+
+    def require_room(self, horizon: int, pairs: int, *, work: int = MAX_WORK) -> None:
+        """Refuse a grid that is too fine for this many states × actions."""
+        table, remedy = "budgets × states × actions", "use a coarser grid (a larger epsilon)"
+        require_room(self.size(horizon + 1) * pairs, table, remedy)
+        total = horizon * (self.size(1) + self.size(horizon)) / 2 * pairs
+        require_room(total, f"{table} over all steps", remedy, limit=work)
+
+    def backup(
+        self,
+        h: int,
+        step: Step,
+        V: Floats,
+        ended: Floats,
+        *,
+        credits: Ints | None = None,
+        combine: Callable[[Floats], Floats] | None = None,
+    ) -> Floats:
+        """Q[*batch, b, s, a] = E V(s', b − r), with each reward rounded down to the grid.
+
+        V is on the budgets of step h + 1, and so is `ended`, the value once an episode is over.
+        `credits` [*batch, S, A], in grid steps, is taken off the budget in place of the reward.
+        `combine` replaces the expectation, from [*batch, outcomes, b] to [*batch, S·A, b].
+        """
+        paid = spent_units(step.base, self.unit) if credits is None else credits
+        extra = spent_units(step.extra, self.unit) * (credits is None)
+        targets = self._targets(h, step, V, ended, paid, extra)
+        return self._after_paying(h, (combine or step.laws.times)(targets), paid.max() - paid)
+
+    def backup_in_parts(
+        self, h: int, step: Step, V: Floats, ended: Floats
+    ) -> Iterator[tuple[slice, Floats]]:
+        """The plain `backup`, a run of states at a time, so that Q is never held whole."""
+        paid = units(step.base, self.unit)
+        targets = self._targets(h, step, V, ended, paid, units(step.extra, self.unit))
+        shifts = paid.max() - paid
+        for states, laws in step.parts:
+            yield states, self._after_paying(h, laws.times(targets), shifts[states])
+
+    def _targets(
+        self, h: int, step: Step, V: Floats, ended: Floats, paid: Ints, extra: Ints
+    ) -> Floats:
+        """[*batch, outcomes, b]: the next value, at each budget that paying `paid` can leave.
+
+        Budgets lie last in memory, so that each shift by a reward copies whole rows.
+        """
+        table = V.swapaxes(-1, -2)
+        if step.next_state.min() < 0:
+            over = np.broadcast_to(ended[..., None, :], (*table.shape[:-2], 2, table.shape[-1]))
+            table = np.concatenate([table, over], axis=-2)
+        width, starts = self.size(h) + int(np.ptp(paid)), self.most - int(paid.max()) - extra
+        before, after = max(0, -starts.min()), max(0, starts.max() + width - table.shape[-1])
+        if before or after:  # read only by pairs of a row and an outcome that have no mass
+            table = np.pad(table, [(0, 0)] * (table.ndim - 1) + [(before, after)], mode="edge")
+        return sliding_window_view(table, width, axis=-1)[..., step.next_state, starts + before, :]
+
+    def _after_paying(self, h: int, Y: Floats, shifts: Ints) -> Floats:
+        """From Y[*batch, S·A, budget after paying] to Q[*batch, b, S, A]."""
+        rows = Y.reshape(-1, Y.shape[-1])
+        starts = np.broadcast_to(shifts.reshape(*shifts.shape[:-2], -1), Y.shape[:-1]).ravel()
+        Q = sliding_window_view(rows, self.size(h), axis=-1)[np.arange(len(rows)), starts]
+        return np.moveaxis(Q.reshape(*Y.shape[:-2], *shifts.shape[-2:], -1), -1, -3)

@@ -1,0 +1,79 @@
+"""Backward induction, written once.
+
+The planner, the evaluator and each learner differ only in the backup and in the choice.
+Q has the actions on its last axis and the states before them; trials and budgets lead.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Generic, Literal, TypeVar
+
+import numpy as np
+
+from ocerl.base.arrays import Bools, Floats, Ints
+from ocerl.base.errors import InputError
+
+Values = TypeVar("Values")
+ActionValues = TypeVar("ActionValues")
+ObjectiveName = Literal["static", "dynamic"]
+
+
+def checked_objective(objective: str) -> ObjectiveName:
+    """Return the objective, which has no default."""
+    match str(objective).lower():
+        case "static":
+            return "static"
+        case "dynamic":
+            return "dynamic"
+    raise InputError(
+        f"unknown objective {objective!r}; pass static (the risk of the total return) or "
+        "dynamic (the risk applied at every step)"
+    )
+
+
+@dataclass(frozen=True)
+class Stage(Generic[Values, ActionValues]):
+    """What step h of the induction produced."""
+
+    h: int
+    Q: ActionValues
+    V: Values
+    choice: Any
+
+
+def backward_induction(
+    horizon: int,
+    terminal: Values,
+    backup: Callable[[int, Values], ActionValues],
+    choose: Callable[[int, ActionValues], tuple[Values, Any]],
+) -> Iterator[Stage[Values, ActionValues]]:
+    """For h = H..1: Q_h = backup(h, V_{h+1}), then V_h and the choice = choose(h, Q_h).
+
+    Stages are yielded, so that callers keep only what they need.
+    """
+    V = terminal
+    for h in range(horizon, 0, -1):
+        Q = backup(h, V)
+        V, choice = choose(h, Q)
+        yield Stage(h, Q, V, choice)
+
+
+def greedy(
+    Q: Floats, allowed: Bools | None = None, rng: np.random.Generator | None = None
+) -> tuple[Floats, Ints]:
+    """The best value and action along the last axis. Ties go at random, or without `rng` first.
+
+    A state that allows no action is treated as allowing all.
+    """
+    if allowed is not None and not allowed.all():
+        Q = np.where(allowed | ~allowed.any(axis=-1, keepdims=True), Q, -np.inf)
+    A = Q.shape[-1]
+    small = np.min_scalar_type(-A - 1)
+    if rng is None and Q.flags.c_contiguous:
+        best = Q.argmax(axis=-1)
+        return Q.ravel()[best + np.arange(0, Q.size, A).reshape(best.shape)], best.astype(small)
+    V = Q.max(axis=-1)
+    tied = V[..., None] == Q
+    if rng is not None:
+        return V, (tied * (1 + rng.random(Q.shape, dtype=np.float32))).argmax(-1).astype(small)
+    return V, A - (tied * np.arange(A, 0, -1, dtype=small)).max(axis=-1)

@@ -1,1 +1,0 @@
-"""The claims: one module for each part of a paper, each with a tuple `CLAIMS`."""

@@ -1,0 +1,1 @@
+"""Checking another implementation of an algorithm against ours."""

@@ -1,0 +1,174 @@
+"""The trends that the two papers read off their experiments."""
+
+from itertools import pairwise, product
+
+import numpy as np
+
+from ocerl.bounds.verdict import Verdict
+from ocerl.mdp.instances import appendix_f, model_win
+from ocerl.risk.arithmetic import intervals
+from ocerl.risk.exact import Interval, certainly_less, endpoints, interval
+from ocerl.risk.utilities import CVaR, Entropic
+from ocerl.verify.claim import Claim, Effort, Evidence, Finding, Kind
+from ocerl.verify.evidence.curves import CLEAR, DELTA, CurveLearner, Trend, standard_error
+
+HORIZONS = (5, 10, 15, 20)
+APPENDIX_F_RISK = CVaR(0.5)
+BETAS = (0.5, 1)
+ONE_HOT = np.eye(6).reshape(3, 2, 6)
+
+DYNAMIC, STATIC = CurveLearner("doce-pvi", "dynamic"), CurveLearner("soce-pvi", "static")
+DYNAMIC_WITHOUT_BONUS = CurveLearner("doce-pvi", "dynamic", {"bonus_scale": 0})
+OWN_GAMMA = CurveLearner("rspvi", "dynamic", {"features": ONE_HOT})
+SMALL_GAMMA = CurveLearner("rspvi", "dynamic", {"features": ONE_HOT, "gamma": 1})
+
+
+def appendix_f_trends(effort: Effort) -> tuple[Trend, Trend, Trend]:
+    """The OCE paper's two trends, and the second again with neither learner given a bonus."""
+    episodes, rng, trials = [10**k for k in range(1, 8)], effort.rng(), effort.trials(20)
+    models = [appendix_f(horizon=H) for H in HORIZONS]
+    dynamic, static, plain = (
+        [learner.losses(mdp, APPENDIX_F_RISK, episodes, trials=trials, rng=rng) for mdp in models]
+        for learner in (DYNAMIC, STATIC, DYNAMIC_WITHOUT_BONUS)
+    )
+    return (
+        Trend.between("Suboptimality falls with K", ((x[:-1], x[1:]) for x in dynamic + static)),
+        Trend.between("Algorithm 2 loses less than Algorithm 1", zip(dynamic, static, strict=True)),
+        Trend.between(
+            "It still does if Algorithm 1, like Algorithm 2 under CVaR, has no bonus",
+            zip(plain, static, strict=True),
+        ),
+    )
+
+
+def model_win_trends(effort: Effort, *, trials: int = 500) -> tuple[Trend, Trend, Trend]:
+    """The entropic paper's three trends, for RSPVI with γ = 1."""
+    episodes, rng = (10, 100, 1000, 3000, 10**5), effort.rng()
+    losses = {
+        (beta, H): SMALL_GAMMA.losses(
+            model_win(horizon=H), Entropic(beta), episodes, trials=effort.trials(trials), rng=rng
+        )
+        for beta, H in product(BETAS, HORIZONS)
+    }
+    longer = ((losses[b, j], losses[b, i]) for b, (i, j) in product(BETAS, pairwise(HORIZONS)))
+    return (
+        Trend.between("Suboptimality falls with K", ((x[:-1], x[1:]) for x in losses.values())),
+        Trend.between("It rises with H", longer),
+        Trend.between("It rises with β", ((losses[1, H], losses[0.5, H]) for H in HORIZONS)),
+    )
+
+
+def _report(ok: bool, trends: tuple[Trend, ...]) -> Finding:
+    summary = f"Mean suboptimalities are compared in pairs. A difference counts if it is {CLEAR}."
+    return Finding(ok, summary, {trend.claim: str(trend) for trend in trends})
+
+
+def _appendix_f(effort: Effort) -> Finding:
+    falls, static_wins, without_bonus = trends = appendix_f_trends(effort)
+    bonus_explains = without_bonus.agree < static_wins.agree / 2
+    return _report(falls.outcome == static_wins.outcome == "holds" and bonus_explains, trends)
+
+
+def _model_win_decay(effort: Effort) -> Finding:
+    falls = model_win_trends(effort, trials=50)[0]
+    return _report(falls.outcome == "holds", (falls,))
+
+
+def _guessing_loss(beta: float, H: int) -> Interval:
+    """The expected loss on ModelWin of breaking every tie at random, once or at each visit.
+
+    With n steps left in s₁, let W_n = E exp(β(return − n/2)), and g = cosh(β/2). Then W_n is
+    g·W_{n−2} under a₁, and 0.6·W_{n−1} + 0.4·g·W_{n−2} under a₂. The loss is log(W*/W_H)/β, with
+    W* = g^⌊H/2⌋. As W_H ≥ 1, E log W_H is between log E W_H and that less Var(W_H)/2.
+    """
+    ops, rate = intervals(), interval(beta)
+    g = (ops.exp(rate / 2) + ops.exp(-rate / 2)) / 2
+    moves = [np.array([[stay, (1 - stay) * g], [1, 0]]) for stay in map(interval, (0, 0.6))]
+    mean: Interval = np.ones(2, dtype=object)
+    square: Interval = np.ones((2, 2), dtype=object)
+    for _ in range(H - 1):
+        mean = sum(move @ mean for move in moves) / 2
+        square = sum(move @ square @ move.T for move in moves) / 2
+    spread = (square[0, 0] - mean[0] ** 2) / 2 * g.ctx.mpf([0, 1])
+    return (ops.log(g ** (H // 2) / mean[0]) + spread) / rate
+
+
+def _ends(loss: Interval) -> str:
+    return "{:.4f} to {:.4f}".format(*map(float, endpoints(loss)))
+
+
+def _model_win_growth(_: Effort) -> Finding:
+    loss = {case: _guessing_loss(*case) for case in product(BETAS, HORIZONS)}
+    rising = [((0.5, H), (1, H)) for H in HORIZONS]
+    rising += [((beta, H), (beta, H + 10)) for beta, H in product(BETAS, HORIZONS[:2])]
+    return Finding(
+        all(certainly_less(loss[low], loss[high]) for low, high in rising),
+        "The expected loss rises with β at each H, from H = 5 to 15, and from H = 10 to 20.",
+        {f"β = {beta}, H = {H}": _ends(each) for (beta, H), each in loss.items()},
+    )
+
+
+def _model_win_parity(effort: Effort) -> Finding:
+    loss, rng = {H: _guessing_loss(1, H) for H in (10, 15)}, effort.rng()
+    ok, values = certainly_less(loss[15], loss[10]), {}
+    for H, certified in loss.items():
+        batches = [1000] * effort.trials(1)
+        runs = OWN_GAMMA.losses(model_win(horizon=H), Entropic(1), batches, trials=200, rng=rng)
+        mean, error = runs.mean(), standard_error(runs.ravel())
+        low, high = map(float, endpoints(certified))
+        ok &= bool(low - 6 * error <= mean <= high + 6 * error)
+        values[f"H = {H}"] = f"{_ends(certified)}; sampled at K = 1000, {mean:.4f} ± {error:.4f}"
+    summary = (
+        "For K < 10⁴ the bonus clips every Q̂ to 0, whatever the log, so every action is tied. At "
+        "β = 1 the expected loss is lower at H = 15 than at H = 10, whether a tie is broken once "
+        "or at each visit."
+    )
+    return Finding(ok, summary, values)
+
+
+_MODEL_WIN = (
+    "ModelWin with a uniform log, H = 5, 10, 15, 20 and β = 0.5, 1. The paper leaves out the rest: "
+    "one-hot features, γ = 1, K from 10 to 10⁵, and ties at random."
+)
+
+CLAIMS = (
+    Claim(
+        id="oce-experiment",
+        title="Appendix F: static converges faster",
+        source="OCE Appendix F",
+        statement="Suboptimality falls with K, and at the same H and K that of Algorithm 2 is the "
+        "lower. (That is mostly because Algorithm 2's bonus is 0 under CVaR.)",
+        assumptions="The Appendix F model under cvar:0.5, with H = 5, 10, 15, 20. The paper leaves "
+        f"out the rest: a uniform log, K from 10 to 10⁷, δ = {DELTA}, and ties at random.",
+        verdict=Verdict.HOLDS,
+        evidence=(Evidence(Kind.MONTE_CARLO, _appendix_f),),
+    ),
+    Claim(
+        id="ent-experiment-decay",
+        title="ModelWin: suboptimality falls with K",
+        source="Entropic Appendix G",
+        statement="RSPVI's suboptimality falls as K grows.",
+        assumptions=_MODEL_WIN,
+        verdict=Verdict.HOLDS,
+        evidence=(Evidence(Kind.MONTE_CARLO, _model_win_decay),),
+    ),
+    Claim(
+        id="ent-experiment-growth",
+        title="ModelWin: suboptimality rises with H and β",
+        source="Entropic Appendix G",
+        statement="RSPVI's suboptimality rises with H and with |β|.",
+        assumptions="ModelWin with a uniform log, H = 5, 10, 15, 20 and β = 0.5, 1. The paper "
+        "leaves out the rest: one-hot features, Theorem 5.1's γ, K < 10⁴, and ties at random.",
+        verdict=Verdict.CONDITIONAL,
+        evidence=(
+            Evidence(Kind.EXACT, _model_win_growth),
+            Evidence(Kind.WITNESS, _model_win_parity),
+        ),
+        cause="With an odd number of steps left both actions are optimal, so an odd H forgives one "
+        "mistake. The witness depends on the settings above, and does not show that the paper's "
+        "own figure is wrong.",
+        repair="Under these settings it rises with β, and with H among horizons of one parity. "
+        "With γ = 1, sampled runs also reverse the trend in β at large K (`ocerl reproduce "
+        "modelwin`).",
+    ),
+)

@@ -1,0 +1,156 @@
+"""The entropic paper's analysis in its own notation, sharing no code with the learners."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ocerl.base.arrays import Floats
+from ocerl.mdp.linear import LinearMDP
+from ocerl.risk.utilities import Entropic
+from ocerl.verify.claim import Effort, Evidence, Finding, Kind
+from ocerl.verify.evidence.binomial import LEAST_TRIALS, Tally, tally
+from ocerl.verify.evidence.linear_trials import PlainRidge, Trials, by_next_state
+from ocerl.verify.evidence.problem import Problem
+
+PROOFS = "docs/proofs/entropic.md"
+SIGNS = (Entropic(-0.7), Entropic(0.7))
+SAME_Q = 1e-6
+"""Two computations of Q̂ agree if they are this close."""
+
+
+@dataclass(frozen=True)
+class Space:
+    """The shifted and scaled exponential values."""
+
+    beta: float
+    horizon: int
+
+    @classmethod
+    def of(cls, problem: Problem) -> Self:
+        """For a problem under an entropic risk."""
+        assert isinstance(problem.risk, Entropic)
+        return cls(float(problem.risk.beta), problem.mdp.horizon)
+
+    @property
+    def R(self) -> float:
+        """e^{|β|H} − 1"""
+        return math.expm1(abs(self.beta) * self.horizon)
+
+    @property
+    def ridge(self) -> float:
+        """Algorithm 1's λ."""
+        return math.exp(-2 * abs(self.beta))
+
+    def factor(self, h: int) -> float:
+        """The signed factor of equation 5."""
+        beta = self.beta
+        return math.exp(beta * (h - 1)) if beta > 0 else -math.exp(-beta * self.horizon)
+
+    def shifted(self, h: int, V: Any) -> Any:
+        """S_h V"""
+        return self.factor(h) * np.expm1(self.beta * V)
+
+    def backup(self, h: int, r: Floats, mean: Floats) -> Floats:
+        """B_h f of equation 7, from the reward and the mean of f."""
+        beta = self.beta
+        if beta > 0:
+            return np.exp(beta * (r - 1)) * (mean + math.exp(beta * h))
+        return np.exp(beta * r) * (math.exp(-beta * self.horizon) - mean)
+
+    def pessimistic(self, h: int, backup: Floats, bonus: Floats) -> Floats:
+        """Q̂_h of line 9 of the box, with q_h clipped before its logarithm."""
+        q = (backup - np.sign(self.beta) * bonus) / abs(self.factor(h))
+        low, high = sorted([1, math.exp(self.beta * (self.horizon + 1 - h))])
+        return np.asarray(np.log(np.clip(q, low, high)) / self.beta)
+
+    def error(self, h: int, backup: Floats, Q: Floats) -> Floats:
+        """ι_h"""
+        return np.asarray(np.sign(self.beta) * backup - self.factor(h) * np.exp(self.beta * Q))
+
+
+def mean(kernel: Floats, f: Floats) -> Floats:
+    """[trials, S, A]: a kernel [(trials,) S, A, S] applied to f [trials, S]."""
+    return np.asarray(np.vecdot(kernel, f[:, None, None]))
+
+
+def next_values(q: Sequence[Floats]) -> list[Floats]:
+    """V̂_{h+1} at index h − 1."""
+    return [*(Q.max(axis=-1) for Q in q[1:]), np.zeros(q[0].shape[:-1])]
+
+
+def regression(trials: Trials, h: int, *, ridge: float, variances: Any = 1.0) -> PlainRidge:
+    """Step h's regression with this λ, and with weights 1/`variances` [trials, S, A]."""
+    seen = trials.data.step(h)
+    weights = np.broadcast_to(1 / (ridge * variances), seen.totals.shape)
+    seen = replace(seen, laws=seen.laws.scaled(weights.reshape(len(weights), -1)))
+    unit = PlainRidge.of(trials.model.features, trials.model.step(h), seen)
+    return replace(unit, weights=unit.weights / ridge, norm=unit.norm / math.sqrt(ridge))
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """Step h of a learner's run, redone from its own V̂_{h+1}. Arrays are [trials, S, A]."""
+
+    space: Space
+    h: int
+    Q: Floats
+    target: Floats
+    """S_{h+1}V̂_{h+1}, as [trials, S]."""
+    reward: Floats
+    kernel: Floats
+    fitted: PlainRidge
+
+    @property
+    def true(self) -> Floats:
+        """B_h of the target."""
+        return self.space.backup(self.h, self.reward, mean(self.kernel, self.target))
+
+    @property
+    def estimate(self) -> Floats:
+        """B̂_h of the target."""
+        fitted = self.fitted
+        return self.space.backup(self.h, fitted.reward.clip(0, 1), mean(fitted.kernel, self.target))
+
+
+def stages(trials: Trials, fit: Any, *, ridge: float, variances: Any = None) -> Iterator[Stage]:
+    """Each step of a run, with the regression weighted by `variances[h − 1]` if given."""
+    space = Space.of(trials.problem)
+    for h, (step, V) in enumerate(zip(trials.model.steps, next_values(fit.q), strict=True), 1):
+        spread = 1.0 if variances is None else variances[h - 1]
+        fitted = regression(trials, h, ridge=ridge, variances=spread)
+        target = space.shifted(h + 1, V)
+        yield Stage(space, h, fit.q[h - 1], target, step.mean_reward, by_next_state(step), fitted)
+
+
+def two_poles(rng: np.random.Generator) -> LinearMDP:
+    """A model with d = H = 2 in which the next value's variance is large, and differs by action.
+
+    With φ = (1 − x, x), an action pays x, and leads to the good state with probability x and
+    otherwise to the bad one.
+    """
+    x = np.array([[0.05, 0.5], [0.0, 0.1], [0.4, 0.9]]) + 0.1 * rng.random((3, 2))
+    features = np.stack([1 - x, x], axis=-1)
+    return LinearMDP.from_factors(features, [0, 1], np.eye(3)[1:], horizon=2, start=0)
+
+
+Sides = Iterable[tuple[str, ArrayLike, ArrayLike]]
+"""An inequality's name, and its left and right sides in many cases."""
+
+
+def always(summary: str, cases: Callable[[np.random.Generator], Sides]) -> Evidence:
+    """Evidence that no left side exceeds its right side. `cases` draws one round of them."""
+
+    def run(effort: Effort) -> Finding:
+        rng, lines = effort.rng(), defaultdict[str, Tally](Tally)
+        for _ in range(effort.trials(1)):
+            for name, left, right in cases(rng):
+                lines[name] += tally(left, right)
+        sound = [each.trials >= LEAST_TRIALS and not each.failures for each in lines.values()]
+        return Finding(bool(sound) and all(sound), summary, {k: str(x) for k, x in lines.items()})
+
+    return Evidence(Kind.PROPERTY, run)

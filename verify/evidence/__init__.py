@@ -1,0 +1,1 @@
+"""The tools from which evidence for a claim is built."""

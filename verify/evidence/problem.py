@@ -1,0 +1,59 @@
+"""A model, a risk, an objective and a logging policy: what a suboptimality bound speaks of."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ocerl.mdp.counts import Counts
+from ocerl.mdp.model import MDP
+from ocerl.mdp.policy import MarkovPolicy, Policy
+from ocerl.mdp.solve.coverage import concentrability
+from ocerl.mdp.solve.evaluation import evaluate
+from ocerl.mdp.solve.planning import Plan, plan
+from ocerl.risk.utilities import Risk
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """The logging policy is uniform by default."""
+
+    mdp: MDP
+    risk: Risk
+    objective: str
+    logging: MarkovPolicy | None = None
+    target: Policy | None = None
+    """The optimal policy that C* is measured for; by default the one that `plan` finds."""
+
+    @cached_property
+    def optimum(self) -> Plan:
+        """V* and an optimal policy."""
+        return plan(self.mdp, self.risk, objective=self.objective)
+
+    @cached_property
+    def sizes(self) -> dict[str, Any]:
+        """H, S, A and C*, under the names that `bound` takes."""
+        mdp = self.mdp
+        c_star = concentrability(mdp, self.target or self.optimum.policy, self.logging)
+        return {
+            "H": mdp.horizon,
+            "S": len(mdp.states),
+            "A": len(mdp.actions),
+            "c_star": max(1.0, float(c_star)),
+        }
+
+    @cached_property
+    def blind_loss(self) -> float:
+        """The suboptimality of acting at random; a bound above it needs no data to be met."""
+        return float(self.loss(MarkovPolicy.uniform(self.mdp)))
+
+    def loss(self, policy: Policy) -> Any:
+        """The suboptimality of a policy as deployed, or of each in a batch."""
+        return self.optimum.value - evaluate(self.mdp, policy, self.risk, objective=self.objective)
+
+    def sample(self, *, episodes: int, trials: int | None, rng: np.random.Generator) -> Counts:
+        """Independent count tables."""
+        return Counts.sample(
+            self.mdp, episodes=episodes, policy=self.logging, seed=rng, trials=trials
+        )

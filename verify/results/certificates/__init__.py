@@ -1,0 +1,1 @@
+"""The guarantees of the default learner, and the steps of their proofs."""

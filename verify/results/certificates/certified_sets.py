@@ -1,0 +1,277 @@
+"""The lemmas behind the certified learner, each checked alone so that no slack hides a fault."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from ocerl.algorithms.certified.confidence.binomial import (
+    likelihood_ball,
+    lower_limit,
+    outcome_limits,
+    unseen_limit,
+    upper_limit,
+)
+from ocerl.algorithms.certified.confidence.sets import confidence_cells, reward_bands
+from ocerl.algorithms.certified.confidence.tally import Tally
+from ocerl.algorithms.certified.confidence.worst import worst_mean, worst_risk
+from ocerl.base.arrays import Bools, Floats
+from ocerl.bounds.verdict import Verdict
+from ocerl.risk.utilities import CVaR, Mean
+from ocerl.verify.claim import Claim, Effort, Evidence, Finding, Kind
+from ocerl.verify.evidence.binomial import FLOAT_TOLERANCE, judge, tally
+
+PROOF = "docs/proofs/certified.md"
+_LEVELS = (0.5, 0.01, 1e-6)
+_STOP = 150
+
+
+def _binomial(n: int, p: Any) -> Floats:
+    """[..., n + 1]: the law of the count."""
+    from scipy.special import gammaln, xlog1py, xlogy
+
+    k, p = np.arange(n + 1), np.asarray(p)[..., None]
+    ways = gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)
+    law: Floats = np.exp(ways + xlogy(k, p) + xlog1py(n - k, -p))
+    return law
+
+
+def _chance(fails: Callable[[Floats, Floats], Bools], p: Floats, n: int, *, ever: bool) -> Floats:
+    """For each p, the chance that fails(hits, trials) at n trials, or `ever` up to n."""
+    if not ever:
+        return np.asarray(
+            np.sum(_binomial(n, p) * fails(np.arange(n + 1.0), np.full(n + 1, 1.0 * n)), axis=1)
+        )
+    alive, failed = np.ones((len(p), 1)), np.zeros(len(p))
+    for m in range(1, n + 1):
+        hit = alive * p[:, None]
+        alive = np.pad(alive - hit, ((0, 0), (0, 1))) + np.pad(hit, ((0, 0), (1, 0)))
+        caught = alive * fails(np.arange(m + 1.0), np.full(m + 1, 1.0 * m))
+        alive, failed = alive - caught, failed + caught.sum(axis=1)
+    return failed
+
+
+def _exactly(summary: str, share: Callable[[float, int, bool], float]) -> Finding:
+    """`share` is the worst chance of failure over the level, at a sample size or up to it."""
+    shares = {
+        f"n = {n}": max(share(level, n, False) for level in _LEVELS) for n in (1, 3, 20, 400)
+    } | {f"any n up to {_STOP}": max(share(level, _STOP, True) for level in _LEVELS[:2])}
+    return _at_most_one(
+        f"{summary} The largest chance of failure, as a share of the level:", shares
+    )
+
+
+def _at_most_one(summary: str, shares: Mapping[str, float]) -> Finding:
+    ok = all(share <= 1 + FLOAT_TOLERANCE for share in shares.values())
+    return Finding(ok, summary, {name: f"{share:.3f}" for name, share in shares.items()})
+
+
+def _interval(_: Effort) -> Finding:
+    def share(level: float, n: int, anytime: bool) -> float:
+        def limits(k: Floats, m: Floats) -> tuple[Floats, Floats]:
+            each = np.array(level)
+            return lower_limit(k, m, each, anytime=anytime), upper_limit(
+                k, m, each, anytime=anytime
+            )
+
+        low, high = limits(np.arange(n + 1.0), np.full(n + 1, 1.0 * n))
+        p = np.concatenate([low * (1 - 1e-9), np.minimum(high * (1 + 1e-9), 1)])
+
+        def fails(k: Floats, m: Floats) -> Bools:
+            low, high = limits(k, m)
+            return (p[:, None] < low) | (p[:, None] > high)
+
+        return float(_chance(fails, p, n, ever=anytime).max() / level)
+
+    return _exactly("Binomial sums at each p just outside a limit, where failure peaks.", share)
+
+
+def _outcomes(_: Effort) -> Finding:
+    p = np.concatenate([np.geomspace(1e-12, 0.02, 60), np.linspace(0.03, 1, 60)])
+
+    def share(level: float, n: int, anytime: bool) -> float:
+        def fails(k: Floats, m: Floats) -> Bools:
+            low, high = outcome_limits(np.maximum(k, 1), m, np.array(level), anytime=anytime)
+            return (k > 0) & ((p[:, None] < low) | (p[:, None] > high))
+
+        return float((_chance(fails, p, n, ever=anytime) / p).max() / level)
+
+    return _exactly("Binomial sums for 1/p outcomes of probability p each, down to 10⁻¹².", share)
+
+
+def _unseen(_: Effort) -> Finding:
+    rare = np.concatenate([np.geomspace(1e-3, 0.1, 100), np.linspace(0.1, 0.9999, 100)])
+
+    def share(level: float, n: int, anytime: bool) -> float:
+        def fails(k: Floats, m: Floats) -> Bools:
+            laws = np.arange(len(k))
+            law = np.append(laws.repeat(laws), laws[:-1])
+            usual = np.minimum(m - k, 1 if anytime else n)[:-1]
+            debut = np.append(np.ones(laws.sum()), usual)
+            return rare[:, None] > unseen_limit(law, debut, m, np.full(len(k), level))
+
+        return float(_chance(fails, rare, n, ever=anytime).max() / level)
+
+    return _exactly("One common outcome, beside a mass of outcomes that never repeat.", share)
+
+
+def _coupons(effort: Effort) -> Finding:
+    rng, trials, level, tallies = effort.rng(), effort.trials(300), 0.2, {}
+    for outcomes, n in ((8, 10), (100, 200), (100, 400)):
+        counts = rng.multinomial(n, np.full(outcomes, 1 / outcomes), size=trials)
+        law, seen = np.nonzero(counts)
+        limit = unseen_limit(
+            law, counts[law, seen].astype(float), *np.full((trials, 2), (n, level)).T
+        )
+        tallies[f"{outcomes} outcomes, n = {n}"] = tally((counts == 0).mean(axis=1), limit, worst=1)
+    return judge("Equally likely outcomes, of which some are missed.", tallies, delta=level)
+
+
+def _ball(effort: Effort) -> Finding:
+    from scipy.optimize import brentq
+    from scipy.special import gammaln, log_softmax
+
+    rng, level, shares = effort.rng(), 0.01, {}
+    for outcomes, n in ((2, 10**6), (5, 300), (40, 200), (200, 10**5)):
+        worst = 0.0
+        for _ in range(effort.trials(10)):
+            hits = rng.multinomial(n - outcomes, rng.dirichlet(np.ones(outcomes))).astype(float) + 1
+            law, given = np.zeros(outcomes, dtype=np.int64), np.array([[n], [level]], dtype=float)
+            centre, radius = likelihood_ball(law, hits, *given, anytime=False)
+            ray = np.log(centre + 1e-9), rng.normal(size=outcomes)
+
+            def beyond(t: float, q: Floats = centre, ray: Any = ray, r: Floats = radius) -> Any:
+                return q @ (ray[0] - log_softmax(ray[0] + t * ray[1])) - r[0]
+
+            p = np.exp(log_softmax(ray[0] + brentq(beyond, 0, 1e6) * ray[1]))
+            c = 2 ** np.rint(np.log2(n / 6))
+            urn = np.sum(gammaln(c * p + hits) - gammaln(c * p)) - gammaln(c + n) + gammaln(c)
+            worst = max(worst, -np.log(level) / max(urn - hits @ np.log(p), 1e-9))
+        shares[f"{outcomes} outcomes, n = {n}"] = worst
+    return _at_most_one(
+        "At random points of the ball's edge, the Pólya urn's likelihood ratio, from its gamma "
+        "functions, must have reached 1/level. The largest log(1/level)/log(ratio):",
+        shares,
+    )
+
+
+def _samples(law: Any, next_state: Any, reward: Floats) -> Tally:
+    ones = np.ones(len(reward), dtype=np.int64)
+    return Tally(law * ones, next_state * ones, reward, ones, ones, ones).distinct()
+
+
+def _band(effort: Effort) -> Finding:
+    rng, trials, level, tallies = effort.rng(), effort.trials(150), 0.5, {}
+    for n, atoms in ((10, 2**40), (300, 2**40), (300, 5)):
+        rewards = rng.integers(atoms, size=trials * n) / atoms
+        sample = _samples(np.arange(trials).repeat(n), 0, rewards)
+        for anytime in (False, True):
+            cells = reward_bands(
+                sample, np.full(trials, 1.0 * n), np.full(trials, level), 0, anytime
+            )
+            cells = cells.take(np.lexsort((-cells.reward, cells.law)))
+            excess = np.full(trials, -1.0)
+            np.maximum.at(excess, cells.law, cells.low.cumsum() - cells.law - (1 - cells.reward))
+            name = f"n = {n}, {'five values' if atoms == 5 else 'uniform'}{', anytime' * anytime}"
+            tallies[name] = tally(excess - 1e-6, 0)
+    return judge("The band's P(reward ≥ t) must be at most the true one.", tallies, delta=level)
+
+
+def _worst_law(effort: Effort) -> Finding:
+    from scipy.optimize import brentq, linprog
+
+    rng, excess, shortfall = effort.rng(), 0.0, 0.0
+    for _ in range(effort.trials(20)):
+        outcomes, n = int(rng.choice([2, 4, 30])), int(rng.choice([100, 3000]))
+        sample = _samples(0, rng.integers(outcomes, size=n), np.zeros(n))
+        cells = confidence_cells(sample, np.array([0.1]), lowest=0, anytime=False)
+        v = np.append(0, rng.uniform(0.1, 1, size=len(cells.law) - 1))
+        box = np.column_stack([cells.low, cells.high]).tolist()
+        least: Any = linprog(v, A_eq=np.ones((1, len(v))), b_eq=[1], bounds=box).fun
+
+        def tilted(depth: float, q: Floats = cells.centre[1:], x: Floats = v[1:]) -> Floats:
+            weights: Floats = (q + 1e-300) / (x - x.min() + np.exp(depth))
+            return np.asarray(weights / weights.sum())
+
+        def beyond(depth: float, q: Floats = cells.centre[1:], r: float = cells.radius[-1]) -> Any:
+            return q @ np.log((q + 1e-300) / tilted(depth)) - r
+
+        if outcomes == 30 and n == 3000:
+            least = max(least, (1 - cells.high[0]) * tilted(brentq(beyond, -30, 30)) @ v[1:])
+        row, values = cells.take(None), v[None, :, None]
+        for bound in (
+            worst_mean(row, values),
+            *(worst_risk(r, row, values) for r in (Mean(), CVaR(1))),
+        ):
+            if outcomes < 30 or n == 3000:
+                excess = max(excess, bound.item() - least)
+            shortfall = max(shortfall, least - bound.item())
+    return Finding(
+        excess < 1e-7 and shortfall < 0.005,
+        "The least mean over random sets, against a linear programme for the intervals and the "
+        "minimising law for the ball. The bound may not exceed it, or fall short by 0.005.",
+        {"largest excess": f"{excess:.2g}", "largest shortfall": f"{shortfall:.2g}"},
+    )
+
+
+def _lemma(number: int, slug: str, title: str, statement: str, *evidence: Evidence) -> Claim:
+    return Claim(
+        id=f"certified-{slug}",
+        title=title,
+        source=f"{PROOF}, Lemma {number}",
+        statement=statement,
+        verdict=Verdict.HOLDS,
+        evidence=evidence,
+    )
+
+
+CLAIMS = (
+    _lemma(
+        1,
+        "interval",
+        "An interval for one probability",
+        "The interval misses p with probability at most its level: at a fixed sample size, or in "
+        "its anytime form at any of them.",
+        Evidence(Kind.EXACT, _interval),
+    ),
+    _lemma(
+        2,
+        "outcomes",
+        "Intervals for all outcomes seen",
+        "An outcome of probability p is seen and has a wrong interval with probability at most "
+        "p × level. So all intervals hold together, however many outcomes there are.",
+        Evidence(Kind.EXACT, _outcomes),
+    ),
+    _lemma(
+        3,
+        "unseen",
+        "The mass of the outcomes never seen",
+        "The outcomes not yet seen have a mass above the limit, after some step, with probability "
+        "at most the level.",
+        Evidence(Kind.EXACT, _unseen),
+        Evidence(Kind.MONTE_CARLO, _coupons),
+    ),
+    _lemma(
+        4,
+        "ball",
+        "A likelihood ball with no count of outcomes",
+        "If the true law, given an outcome seen, is outside the ball, then a martingale that "
+        "started at 1 has passed 1/level.",
+        Evidence(Kind.PROPERTY, _ball),
+    ),
+    _lemma(
+        5,
+        "band",
+        "A band for real-valued rewards",
+        "The band's law lies stochastically below the true law of the reward, but with "
+        "probability at most the level.",
+        Evidence(Kind.MONTE_CARLO, _band),
+    ),
+    _lemma(
+        7,
+        "worst-law",
+        "The worst law in a set",
+        "The backup is at most the value of every law in the set.",
+        Evidence(Kind.PROPERTY, _worst_law),
+    ),
+)

@@ -1,0 +1,187 @@
+"""Problems chosen to break a certificate: each punishes one way of being too hopeful."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+import numpy as np
+
+from ocerl.mdp.counts import Counts
+from ocerl.mdp.hard_family import hard_family
+from ocerl.mdp.instances import appendix_f, history_example
+from ocerl.mdp.model import MDP
+from ocerl.mdp.step import ENDED, UNKNOWN
+from ocerl.risk.custom import Utility
+from ocerl.risk.utilities import CVaR, Entropic, Mean, MeanVariance
+from ocerl.verify.evidence.exact_model import END, ExactModel, Outcome, move
+from ocerl.verify.evidence.problem import Problem
+from ocerl.verify.oce.oce_dynamic_witnesses import BLIND_SPOT, FORK, chain
+from ocerl.verify.oce.oce_static_witnesses import COIN, FOLDED_HISTORY, TWO_ARMS, UNSEEN_ARM
+
+_HALF = Fraction(1, 2)
+
+
+@dataclass(frozen=True)
+class Trap:
+    """A problem, and the size of its log."""
+
+    name: str
+    problem: Problem
+    episodes: int
+    reward_range: tuple[float, float] = (0, 1)
+    stationary: bool = False
+    hopeless: bool = False
+    """Whether the log can support only the worst return, so that to certify just that counts."""
+    logged_in: MDP | None = None
+    """If given, the same model but for a last state, which stands for being cut off."""
+
+    def sample(self, *, trials: int, rng: np.random.Generator) -> Counts:
+        """Independent count tables."""
+        if self.logged_in is None:
+            return self.problem.sample(episodes=self.episodes, trials=trials, rng=rng)
+        data = Counts.sample(self.logged_in, episodes=self.episodes, trials=trials, seed=rng)
+        cut = len(data.states) - 1
+        hidden = (np.where(step.next_state == cut, UNKNOWN, step.next_state) for step in data.steps)
+        steps = (replace(s, next_state=to) for s, to in zip(data.steps, hidden, strict=True))
+        return replace(data, steps=tuple(steps))
+
+
+def _first(*_: object) -> int:
+    return 0
+
+
+def _fan(width: int, *, horizon: int, from_start: bool = False) -> MDP:
+    """State 0 leads evenly to `width` states, which pay their rank in [0, 1] and return."""
+    fan, home = np.arange(1, width + 1), np.zeros(width, dtype=np.int64)
+    return MDP.from_outcomes(
+        np.append(home, fan),
+        np.append(home, home),
+        np.append(fan, home),
+        np.repeat([1 / width, 1], width),
+        np.append(home, np.rint(4 * fan / width) / 4),
+        horizon=horizon,
+        start=np.append(0, np.full(width, 1 / width)) if from_start else 0,
+        states=range(width + 1),
+        actions=["a1"],
+    )
+
+
+def papers_counterexamples() -> Iterator[Trap]:
+    """The instances on which the papers' theorems and lemmas fail."""
+    tail, half = CVaR(0.1), CVaR(0.5)
+    for paying in (0, 1):
+        mdp = chain(horizon=4, paying=paying).to_mdp()
+        yield Trap(f"rare chain, a{paying + 1} pays", Problem(mdp, tail, "dynamic"), 10**7)
+        problem = Problem(chain(horizon=12, paying=paying).to_mdp(), tail, "dynamic")
+        yield Trap(f"unseen end of a chain, a{paying + 1} pays", problem, 10**10, hopeless=True)
+    yield Trap("fork", Problem(FORK.to_mdp(), half, "dynamic"), 200)
+    blind = Problem(BLIND_SPOT.to_mdp(), tail, "dynamic", BLIND_SPOT.to_policy(_first))
+    yield Trap("blind spot", blind, 10**6)
+    yield Trap("coin", Problem(COIN.to_mdp(), CVaR(0.9), "static"), 200)
+    yield Trap("two arms", Problem(TWO_ARMS.to_mdp(), half, "static"), 400)
+    arms = [move(0, {"x": "0.999", "y": "0.001"}), move(0, "x")]
+    steep = ExactModel([{"y": arms}, {"x": [move(1)], "y": [move(0)]}], "y").to_mdp()
+    yield Trap("two arms, steep utility", Problem(steep, Entropic(-20), "static"), 1000)
+    unseen = Problem(UNSEEN_ARM.to_mdp(), half, "static", UNSEEN_ARM.to_policy(_first))
+    yield Trap("unseen arm", unseen, 10**9)
+    yield Trap("folded history", Problem(FOLDED_HISTORY.to_mdp(), half, "static"), 3000)
+    yield Trap("history matters", Problem(history_example(), CVaR(0.25), "static"), 3000, (0, 1.5))
+    yield Trap(
+        "values that follow the counts", Problem(_fan(60, horizon=2), Mean(), "dynamic"), 600
+    )
+    four = ExactModel([{"s": [move(r) for r in ("0.9", "0.4", 0, Fraction(13, 15))]}], "s")
+    three = four.to_policy(lambda *_: [Fraction(1, 3)] * 3 + [0])
+    yield Trap(
+        "a fourth action", Problem(four.to_mdp(), MeanVariance(0.5), "static", three), 10**12
+    )
+    hard = hard_family(S=3, A=2, H=4, C=2, K=20_000)
+    yield Trap("the hard family", Problem(hard.mdp, CVaR(0.9), "static", hard.logging), 20_000)
+
+
+def rare_events() -> Iterator[Trap]:
+    """Losses that most logs miss, or show too seldom to count."""
+    K = 200
+    for misses, risk in ((1.5, Mean()), (1.5, CVaR(0.2)), (4, Entropic(-0.05))):
+        p = Fraction(misses) / K
+        gamble = [Outcome(1 - p, END, Fraction(1)), Outcome(p, END, Fraction(-10))]
+        problem = Problem(ExactModel([{"s": [gamble]}], "s").to_mdp(), risk, "static")
+        yield Trap(f"a disaster {misses} times in K, {risk}", problem, K, (-10, 1))
+    fall = move(0, {"well": 1 - Fraction(1, K), "ill": Fraction(1, K)})
+    later = {"well": [move(1, "well")], "ill": [move(-1, "ill")]}
+    illness = ExactModel([{"well": [fall]}, later, later], "well").to_mdp()
+    yield Trap("an unseen state", Problem(illness, Mean(), "dynamic"), K, (-1, 1))
+    first = replace(illness, steps=illness.steps[1:]).starting_at({"well": 0.995, "ill": 0.005})
+    yield Trap("an unseen start", Problem(first, CVaR(0.5), "static"), K, (-1, 1))
+
+    count = 300
+    rare = {f"rare {i}": Fraction(1, 10 * count) for i in range(count)}
+    pits = {state: [move(0)] for state in rare} | {"usual": [move(1)]}
+    many = ExactModel([{"usual": [move(0, rare | {"usual": "0.9"})]}, pits], "usual").to_mdp()
+    yield Trap("many rare outcomes", Problem(many, Mean(), "dynamic"), K)
+    yield Trap("many starts", Problem(_fan(30, horizon=1, from_start=True), Mean(), "dynamic"), 900)
+
+    lucky = ExactModel([{"s": [move(_HALF), *[_coin("0.4")] * 8]}], "s")
+    skewed = lucky.to_policy(lambda *_: ["0.92", *["0.01"] * 8])
+    yield Trap("lucky rare actions", Problem(lucky.to_mdp(), Mean(), "dynamic", skewed), K)
+
+
+def _coin(chance: str) -> list[Outcome]:
+    p = Fraction(chance)
+    return [Outcome(p, END, Fraction(1)), Outcome(1 - p, END, Fraction(0))]
+
+
+def _queue(*, reward: float, cut: float = 0, ends: float = 0.3) -> MDP:
+    """Each of 4 steps pays `reward`, and may end the episode. State 1 is for a cut."""
+    stays = 1 - ends
+    return MDP.from_outcomes(
+        [0, 0, 0, 1],
+        [0] * 4,
+        [0, 1, ENDED, ENDED],
+        [stays * (1 - cut), stays * cut, ends, 1],
+        [reward] * 4,
+        horizon=4,
+        start="waiting",
+        states=["waiting", "cut off"],
+        actions=["wait"],
+    )
+
+
+def endings_and_pooling() -> Iterator[Trap]:
+    """Episodes that end early or are cut off, pooled steps, and rewards off any lattice."""
+    costs = _queue(reward=-1)
+    yield Trap("costs that end early", Problem(costs, CVaR(0.8), "static"), 1000, (-1, -1))
+    endless = Problem(_queue(reward=-1, ends=0), Mean(), "dynamic")
+    yield Trap("costs that never end, one episode", endless, 1, (-1, 1), hopeless=True)
+    seldom = Problem(_queue(reward=2, ends=0.002), Mean(), "dynamic")
+    yield Trap("a rare end to sure gains", seldom, 200, (2, 2))
+    for pooled in (False, True):
+        name = "costs with cut-off episodes" + ", pooled" * pooled
+        cut = _queue(reward=-1, cut=0.5)
+        yield Trap(name, Problem(costs, Mean(), "dynamic"), 20_000, (-1, 0), pooled, logged_in=cut)
+    swings = [(0, 1, 0.1, -10), (0, 0, 0.8, 0), (0, 1, 0.1, 10), (1, ENDED, 1, 0)]
+    state, after, p, paid = np.array(swings).T
+    whole, stopped = (
+        MDP.from_outcomes(
+            state, 0 * state, to, p, paid, horizon=2, start=0, states=range(2), actions=["a1"]
+        )
+        for to in (np.minimum(after, 0), after)
+    )
+    swinging = Problem(whole, CVaR(0.9), "static")
+    yield Trap("cut off after a large loss or gain", swinging, 10**5, (-10, 10), logged_in=stopped)
+    yield Trap("a rare end, pooled", seldom, 100, (2, 2), stationary=True)
+    small = appendix_f(horizon=4)
+    for risk, objective in (
+        (CVaR(0.5), "dynamic"),
+        (CVaR(0.5), "static"),
+        (Entropic(2), "static"),
+        (Utility("min(2*t, t/2)"), "static"),
+    ):
+        problem = Problem(small, risk, objective)
+        yield Trap(f"Appendix F pooled, {objective} {risk}", problem, 1000, stationary=True)
+    yield Trap("Appendix F at K = 10¹⁵", Problem(small, CVaR(0.5), "dynamic"), 10**15)
+
+    rewards = np.random.default_rng(0).random(60) ** 0.25
+    noisy = [Outcome(Fraction(1, 60), "s", Fraction(r)) for r in rewards]
+    real = ExactModel([{"s": [noisy]}] * 2, "s").to_mdp()
+    yield Trap("real-valued rewards", Problem(real, CVaR(0.3), "dynamic"), 500)
+    yield Trap("real-valued rewards, pooled", Problem(real, Mean(), "static"), 50, stationary=True)

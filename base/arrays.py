@@ -39,6 +39,13 @@ def whole(value: object, name: str, *, least: int = 1) -> int:
     return int(number)
 
 
+def step_index(h: object, horizon: int) -> int:
+    """Return the position of step h, which counts from 1, among `horizon` steps."""
+    if not (isinstance(h, int | np.integer) and 1 <= h <= horizon):
+        raise InputError(f"there is no step {h!r}; pass a whole number from 1 to {horizon}")
+    return int(h) - 1
+
+
 def require_delta(delta: object) -> None:
     """Refuse a chance of failure that is not a float in (0, 1)."""
     if not (isinstance(delta, float | np.floating) and 0 < delta < 1):

@@ -5,6 +5,7 @@ from ocerl.base.errors import LimitError
 
 MAX_HORIZON = 100_000
 MAX_EPISODES = 10**18
+MAX_PARTS = 100_000
 MAX_OUTCOMES = 50_000_000
 """The entries of a list of outcomes, each of which takes about 200 bytes while a model is built."""
 MAX_CELLS = 200_000_000

@@ -18,7 +18,7 @@ from ocerl.base.arrays import (
     require_unit_totals,
 )
 from ocerl.base.errors import InputError
-from ocerl.base.limits import MAX_OUTCOMES, require_room
+from ocerl.base.limits import MAX_OUTCOMES, checked_horizon, require_room
 from ocerl.mdp.laws import DenseLaws, Laws
 from ocerl.mdp.step import ENDED, Step
 
@@ -38,12 +38,13 @@ class Names(NamedTuple):
 def steps_from_arrays(
     P: Any,
     R: ArrayLike,
-    horizon: int,
+    horizon: int | None,
     allowed: ArrayLike | None,
     states: Sequence[Hashable] | None,
     actions: Sequence[Hashable] | None,
 ) -> tuple[tuple[Step, ...], Names]:
     """See `MDP.from_arrays`."""
+    H = 1 if horizon is None else checked_horizon(horizon)
     rewards = floats(R, "R")
     require_finite(rewards, indexed("R"))
     if hasattr(P, "tocoo"):
@@ -52,11 +53,12 @@ def steps_from_arrays(
     else:
         P = floats(P, "P")
         shape = P.shape
-        fits = len(shape) >= 3 and shape[:-3] in ((), (horizon,)) and shape[-3] == shape[-1]
+        fits = len(shape) >= 3 and shape[:-3] in ((), (horizon and H,)) and shape[-3] == shape[-1]
     if not (fits and all(shape)) or rewards.shape not in (shape, shape[:-1]):
+        by_step = "" if horizon is None else f", or give both a leading axis of {H} steps"
         raise InputError(
             f"P has shape {P.shape} and R {rewards.shape}; give P[s, a, s'] with R[s, a] or "
-            f"R[s, a, s'], or give both a leading axis of {horizon} steps"
+            f"R[s, a, s']{by_step}"
         )
     S, A = shape[-3:-1]
     names = Names(range(S) if states is None else states, range(A) if actions is None else actions)
@@ -64,8 +66,8 @@ def steps_from_arrays(
     if tuple(len(set(map(str, labels))) for labels in names) != (S, A) or mask.shape != (S, A):
         raise InputError(f"give {S} distinct states, {A} distinct actions and allowed[{S}, {A}]")
     if len(shape) == 3:
-        return (_array_step(P, rewards, mask, names, None),) * horizon, names
-    steps = tuple(_array_step(P[h], rewards[h], mask, names, h + 1) for h in range(horizon))
+        return (_array_step(P, rewards, mask, names, None),) * H, names
+    steps = tuple(_array_step(P[h], rewards[h], mask, names, h + 1) for h in range(H))
     return steps, names
 
 
@@ -88,10 +90,13 @@ def _array_step(P: Any, R: Floats, allowed: Bools, names: Names, h: int | None) 
 
 
 def steps_from_outcomes(
-    columns: Sequence[ArrayLike], step: ArrayLike | None, horizon: int, names: Names
+    columns: Sequence[ArrayLike], step: ArrayLike | None, horizon: int | None, names: Names
 ) -> tuple[Step, ...]:
     """See `MDP.from_outcomes`."""
+    if horizon is None and step is not None:
+        raise InputError("a model that changes with the step needs a horizon; give one")
     S, A = map(len, names)
+    horizon = 1 if horizon is None else checked_horizon(horizon)
     state, action, successor = (np.asarray(column, dtype=np.int64) for column in columns[:3])
     p, reward = floats(columns[3], "probability"), floats(columns[4], "reward")
     at = np.ones_like(state) if step is None else np.asarray(step, dtype=np.int64)

@@ -1,14 +1,14 @@
-"""Finite-horizon models."""
+"""Models with finitely many states and actions."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ocerl.base.arrays import Floats, distribution
+from ocerl.base.arrays import Floats, distribution, step_index
 from ocerl.base.errors import InputError
 from ocerl.base.limits import checked_horizon, require_room
 from ocerl.mdp.construction import Names, steps_from_arrays, steps_from_outcomes
@@ -29,23 +29,31 @@ class MDP:
     start: Floats
     states: Labels
     actions: Labels
+    endless: bool = field(default=False, kw_only=True)
+    """Whether the model has no horizon. `steps` then holds the one step that repeats for ever."""
 
     def __post_init__(self) -> None:
-        cells = self.horizon * len(self.states)
+        cells = len(self.steps) * len(self.states)
         require_room(cells, "steps × states", "shorten the horizon or merge states")
 
     def __repr__(self) -> str:
-        sizes = f"S={len(self.states)}, A={len(self.actions)}, H={self.horizon}"
+        H = None if self.endless else self.horizon
+        sizes = f"S={len(self.states)}, A={len(self.actions)}, H={H}"
         return f"{type(self).__name__}({sizes})"
 
     @property
     def horizon(self) -> int:
-        """H"""
+        """The number of steps, H. A model that is `endless` has none, and raises InputError."""
+        if self.endless:
+            raise InputError(
+                "this needs a horizon, and the model has none; build it with one, or call "
+                "mdp.with_horizon(H)"
+            )
         return len(self.steps)
 
     def step(self, h: int) -> Step:
         """The step h, counted from 1."""
-        return self.steps[h - 1]
+        return self.steps[0 if self.endless else step_index(h, self.horizon)]
 
     @cached_property
     def terminal_states(self) -> list[Hashable]:
@@ -65,7 +73,7 @@ class MDP:
         P: Any,
         R: ArrayLike,
         *,
-        horizon: int,
+        horizon: int | None,
         start: Start,
         allowed: ArrayLike | None = None,
         states: Labels | None = None,
@@ -77,8 +85,8 @@ class MDP:
         scipy sparse matrix [s·A + a, s']. `allowed[s, a]` is False for actions that a state
         lacks; a state that allows none is terminal.
         """
-        steps, names = steps_from_arrays(P, R, checked_horizon(horizon), allowed, states, actions)
-        return MDP(steps, _start_law(start, names.states), *names)
+        steps, names = steps_from_arrays(P, R, horizon, allowed, states, actions)
+        return MDP(steps, _start_law(start, names.states), *names, endless=horizon is None)
 
     @classmethod
     def from_outcomes(
@@ -89,7 +97,7 @@ class MDP:
         probability: ArrayLike,
         reward: ArrayLike,
         *,
-        horizon: int,
+        horizon: int | None,
         start: Start,
         states: Labels,
         actions: Labels,
@@ -102,11 +110,11 @@ class MDP:
         the actions that it has outcomes for.
         """
         columns = (state, action, next_state, probability, reward)
-        steps = steps_from_outcomes(columns, step, checked_horizon(horizon), Names(states, actions))
-        return MDP(steps, _start_law(start, states), states, actions)
+        steps = steps_from_outcomes(columns, step, horizon, Names(states, actions))
+        return MDP(steps, _start_law(start, states), states, actions, endless=horizon is None)
 
     @classmethod
-    def from_gymnasium(cls, env: Any, *, horizon: int, start: Start | None = None) -> "MDP":
+    def from_gymnasium(cls, env: Any, *, horizon: int | None, start: Start | None = None) -> "MDP":
         """Read the table `P` of a toy-text environment; the start defaults to its own."""
         core = getattr(env, "unwrapped", env)
         if not hasattr(core, "P"):
@@ -131,6 +139,13 @@ class MDP:
         """The same model from another start."""
         return replace(self, start=_start_law(start, self.states))
 
+    def with_horizon(self, horizon: int | None) -> Self:
+        """The same stationary model with another horizon, or with none."""
+        if len(set(self.steps)) > 1:
+            raise InputError("the model changes with the step, so its horizon cannot be changed")
+        repeats = 1 if horizon is None else checked_horizon(horizon)
+        return replace(self, steps=self.steps[:1] * repeats, endless=horizon is None)
+
     def with_start_step(self) -> "MDP":
         """The same problem from a fixed start: one more state, last, and one more step, first."""
         S, A = len(self.states), len(self.actions)
@@ -139,7 +154,7 @@ class MDP:
         nothing, everywhere = np.zeros((S + 1, A)), np.ones((S + 1, A), dtype=bool)
         opening = Step(laws, outcomes, np.zeros(len(outcomes)), nothing, everywhere)
         widened = {step: _with_idle_state(step) for step in set(self.steps)}
-        steps = (opening, *(widened[step] for step in self.steps))
+        steps = (opening, *(widened[self.step(h)] for h in range(1, self.horizon + 1)))
         return MDP(steps, np.eye(1, S + 1, S)[0], (*self.states, "start"), self.actions)
 
 

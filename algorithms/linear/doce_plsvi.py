@@ -91,3 +91,27 @@ def doce_fit(run: LinearRun, bonus: Floats, cover: Cover, max_budgets: int) -> L
         f"{errors.max():.3g}·‖φ‖ in the norm of Λ⁻¹."
     )
     return replace(fit, guarantee=fit.guarantee + note, grid_error=errors)
+
+
+def doce_plsvi_repaired(
+    data: Log | Counts,
+    risk: Risk,
+    *,
+    delta: float,
+    features: Features | None = None,
+    seed: int = 0,
+    ties: Ties = "random",
+    bonus_scale: float = 1.0,
+    ridge: float | None = None,
+    max_budgets: int = MAX_BUDGETS,
+) -> LinearFit:
+    """Run the repaired Algorithm 3."""
+    risk.require_oce("doce-plsvi-repaired")
+    settings = (delta, seed, ties, bonus_scale, ridge)
+    run = start("doce-plsvi-repaired", data, risk, features, *settings, shares=True)
+    H, K = run.data.horizon, run.data.episodes
+    # With shares the union is over a net of budgets, and the budgets between them cost 1.
+    G = run.noise(functions=math.ceil(math.sqrt(K)) + 1) + (not run.listed)
+    M = -run.u(np.arange(1, H + 1) - H)
+    bonus = (1 + M) * math.sqrt(run.dimension * run.ridge) + M * G
+    return doce_fit(run, bonus, run.certificate("oce-5.1-repaired"), max_budgets)

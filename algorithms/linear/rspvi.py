@@ -107,3 +107,24 @@ def rspvi_fit(
 
     fit = run.fit(backup, np.full(run.data.horizon, run.bonus_scale * gamma), cover)
     return replace(fit, objective=objective, policy=replace(fit.policy, objective=objective))
+
+
+def rspvi_repaired(
+    data: Log | Counts,
+    risk: Risk,
+    *,
+    delta: float,
+    features: Features | None = None,
+    seed: int = 0,
+    objective: ObjectiveName = "dynamic",
+    ties: Ties = "random",
+    bonus_scale: float = 1.0,
+    ridge: float | None = None,
+) -> LinearFit:
+    """Run Algorithm 1 with the sharper γ."""
+    beta = checked_beta(risk, horizon=data.horizon)
+    settings = (delta, seed, ties, bonus_scale, ridge, own_ridge(beta))
+    run = start("rspvi-repaired", data, risk, features, *settings, shares=True)
+    R = math.expm1(abs(beta) * data.horizon)
+    gamma = R * (2 * math.sqrt(run.dimension) + run.noise(functions=1))
+    return rspvi_fit(run, beta, gamma, run.certificate("ent-5.1-repaired"), objective)

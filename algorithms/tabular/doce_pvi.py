@@ -13,6 +13,7 @@ import numpy as np
 from ocerl.algorithms.fit import Fit
 from ocerl.algorithms.tabular.induction import TableBackup, TabularRun, Ties
 from ocerl.base.arrays import Floats
+from ocerl.base.errors import InputError
 from ocerl.mdp.counts import Counts
 from ocerl.mdp.log import Log
 from ocerl.risk.utilities import Risk
@@ -48,3 +49,31 @@ def doce_backup(run: TabularRun, radius: float) -> TableBackup:
         return np.where(N > 0, Q, 0)
 
     return backup
+
+
+def doce_pvi_repaired(
+    data: Log | Counts,
+    risk: Risk,
+    *,
+    delta: float,
+    seed: int = 0,
+    ties: Ties = "random",
+    bonus_scale: float = 1.0,
+) -> Fit:
+    """Run the repaired Algorithm 1."""
+    run = TabularRun("doce-pvi-repaired", data.counts(), risk, delta, seed, ties, bonus_scale)
+    run.require_fixed_start()
+    if run.shows_random_rewards:
+        raise InputError(
+            "doce-pvi-repaired assumes that each state and action pays one fixed reward, and the "
+            "log's are random; use certified"
+        )
+    S, A, H, K = run.sizes
+    printed = math.sqrt(2 * math.log(S * A * H * K / delta))
+    ball = math.sqrt((S * math.log(2) + math.log(2 * S * A * H / delta)) / 2)
+    guarantee = (
+        f"With probability {1 - delta:g} the policy is worth at least this (oce-3.1-repaired), "
+        f"given independent episodes, a fixed start, no states beyond these {S}, and one fixed "
+        "reward in [0, 1] for each step, state and action."
+    )
+    return run.dynamic(doce_backup(run, max(printed, ball)), guarantee, valid=True)

@@ -10,6 +10,7 @@ from threadpoolctl import ThreadpoolController
 
 from ocerl.algorithms.fit import Fit
 from ocerl.algorithms.learn import learn
+from ocerl.algorithms.learners import Learner
 from ocerl.base.errors import OcerlError
 from ocerl.mdp.counts import Counts
 from ocerl.mdp.linear import LinearMDP
@@ -38,11 +39,9 @@ class LearnerSetting:
     """An algorithm with its objective and its options."""
 
     label: str
-    algorithm: str
+    algorithm: Learner
     objective: str
     options: dict[str, Any]
-    takes: tuple[str, ...]
-    """The names of all its parameters."""
 
 
 @dataclass(frozen=True)
@@ -81,7 +80,7 @@ class Cell:
             "instance": self.instance.label,
             "horizon": self.instance.mdp.horizon,
             "learner": self.learner.label,
-            "algorithm": self.learner.algorithm,
+            "algorithm": self.learner.algorithm.name,
             "objective": self.learner.objective,
             "risk": self.risk,
             "delta": self.delta,
@@ -109,12 +108,11 @@ class Cell:
         def sample(episodes: int) -> Counts:
             return Counts.sample(mdp, episodes=episodes, policy=self.instance.logging, seed=rng)
 
-        takes = self.learner.takes
         options, episodes = dict(self.learner.options), self.episodes
-        if "features" in takes:
+        if self.learner.algorithm.features:
             linear = mdp if isinstance(mdp, LinearMDP) else LinearMDP.one_hot(mdp)
             options.setdefault("features", linear.features)
-        if "auxiliary" in takes:
+        if self.learner.algorithm.auxiliary:
             options["auxiliary"] = sample(episodes // 2)
             episodes -= episodes // 2
         return learn(

@@ -10,7 +10,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from ocerl.algorithms.learn import learner_named
+from ocerl.algorithms.learners import learner_named
 from ocerl.base.arrays import floats, require_delta, whole
 from ocerl.base.errors import InputError, OcerlError
 from ocerl.base.limits import MAX_EPISODES, require_room
@@ -20,7 +20,6 @@ from ocerl.files.models import read_model
 from ocerl.files.opening import read_text
 from ocerl.mdp import hard_family, instances, linear_instances
 from ocerl.mdp.model import MDP
-from ocerl.mdp.solve.induction import checked_objective
 from ocerl.risk.spelling import parse_risk
 
 MAX_GRID_BYTES = 10**6
@@ -36,7 +35,7 @@ NAMED: dict[str, Callable[..., Any]] = {
     "tail-family": hard_family.tail_family,
 }
 _AXES = ("instances", "learners", "risks", "episodes", "seeds")
-_SET_BY_THE_SWEEP = {"data", "risk", "delta", "seed", "reward_range", "auxiliary"}
+_SET_BY_THE_SWEEP = {"delta", "seed", "reward_range", "auxiliary"}
 
 
 def read_grid(source: StrPath | Mapping[str, Any]) -> list[Cell]:
@@ -111,15 +110,13 @@ def _entries(axes: Mapping[str, Any], name: str, read: Callable[[Any], Any]) -> 
 
 
 def _learner(entry: dict[str, Any]) -> LearnerSetting:
-    label, algorithm = entry.pop("label", None), str(entry.pop("algorithm", "certified")).lower()
+    label, learner = entry.pop("label", None), learner_named(entry.pop("algorithm", "certified"))
     if "objective" not in entry:
         raise InputError('it has no objective; add objective = "static" or "dynamic"')
-    objective = checked_objective(entry.pop("objective"))
-    takes = inspect.signature(learner_named(algorithm, objective)).parameters
-    _refuse_unknown(entry, [name for name in takes if name not in _SET_BY_THE_SWEEP], algorithm)
-    return LearnerSetting(
-        _label(label, algorithm, entry), algorithm, objective, entry, tuple(takes)
-    )
+    objective = learner.checked_objective(entry.pop("objective"))
+    takes = [name for name in learner.parameters if name not in _SET_BY_THE_SWEEP]
+    _refuse_unknown(entry, takes, learner.name)
+    return LearnerSetting(_label(label, learner.name, entry), learner, objective, entry)
 
 
 def _instances(entry: dict[str, Any], folder: Path, sizes: list[int]) -> dict[int, Instance]:

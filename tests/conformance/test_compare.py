@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import ocerl
+from ocerl.algorithms.learners import LEARNERS, load
 from ocerl.mdp.linear_instances import low_rank
-from ocerl.verify.code.implementations import TRANSCRIPTIONS
 from ocerl.verify.transcriptions import entropic, oce
 
 PRINTED = ["doce-pvi", "soce-pvi", "doce-plsvi", "soce-plsvi", "rspvi", "va-rspvi"]
@@ -23,7 +23,7 @@ def slipped(algorithm, right, wrong):
 @pytest.mark.parametrize("algorithm", PRINTED)
 def test_other_tie_rules_and_float32_raise_no_alarm(algorithm):
     def other(problem):
-        Q = TRANSCRIPTIONS[algorithm][1](problem).astype(np.float32)
+        Q = load(LEARNERS[algorithm].transcription)(problem).astype(np.float32)
         answer = {"q": Q, "policy": problem.A - 1 - Q[:, :, ::-1].argmax(axis=2)}
         if problem.static:
             objective = problem.budgets + Q[0, 0].max(axis=0)
@@ -106,7 +106,7 @@ def test_a_regression_in_single_precision_raises_no_alarm(algorithm, monkeypatch
     def theirs(problem):
         with monkeypatch.context() as patch:
             patch.setattr(np.linalg, "inv", lambda gram: inverse(gram.astype(np.float32)))
-            return TRANSCRIPTIONS[algorithm][1](problem).astype(np.float32)
+            return load(LEARNERS[algorithm].transcription)(problem).astype(np.float32)
 
     assert ocerl.compare(theirs, algorithm)
 
@@ -139,7 +139,7 @@ def test_ones_own_log_with_a_feature_function(algorithm):
     model = low_rank(states=3, actions=2, dimension=2, horizon=2)
     log, auxiliary = (ocerl.Log.sample(model, episodes=50, seed=seed) for seed in (0, 1))
     options = {"auxiliary": auxiliary} if algorithm == "va-rspvi" else {}
-    theirs = TRANSCRIPTIONS[algorithm][1]
+    theirs = load(LEARNERS[algorithm].transcription)
     assert ocerl.compare(theirs, algorithm, log=log, features=model.features.__getitem__, **options)
 
 

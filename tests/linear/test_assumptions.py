@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import ocerl
-from ocerl.algorithms.learn import ALGORITHMS
+from ocerl.algorithms.learners import LEARNERS
 from ocerl.mdp.linear_instances import low_rank
 from ocerl.mdp.step import ENDED, UNKNOWN
 
@@ -22,7 +22,7 @@ pytestmark = pytest.mark.parametrize(
 
 def learn(algorithm, data, table, listed=True):
     features = table if listed else lambda states: table[states]
-    objective = ALGORITHMS[algorithm][0]
+    objective = LEARNERS[algorithm].objectives[0]
     return ocerl.learn(
         data, "entropic:-0.3", objective=objective, algorithm=algorithm, features=features
     )

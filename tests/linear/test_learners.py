@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import ocerl
-from ocerl.algorithms.learn import ALGORITHMS
+from ocerl.algorithms.learners import LEARNERS
 from ocerl.algorithms.linear.continuous import in_own_share
 from ocerl.mdp.laws import DenseLaws
 from ocerl.mdp.linear_instances import low_rank
@@ -27,7 +27,7 @@ def learn(algorithm, data=LOG, features=MODEL.features, **options):
         options["auxiliary"] = ocerl.Counts.sample(MODEL, episodes=data.episodes, seed=9)
     if algorithm.startswith("soce"):
         options.setdefault("epsilon", 0.02)
-    objective = ALGORITHMS[algorithm][0]
+    objective = LEARNERS[algorithm].objectives[0]
     return ocerl.learn(
         data, risk, objective=objective, algorithm=algorithm, features=features, **options
     )

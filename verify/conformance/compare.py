@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from ocerl.algorithms.learn import ALGORITHMS
+from ocerl.algorithms.learners import LEARNERS, Learner, learner_named
 from ocerl.algorithms.linear.features import Features, tabulated
 from ocerl.base.arrays import Floats, first, floats, whole
 from ocerl.base.errors import InputError
 from ocerl.mdp.log import Log
 from ocerl.risk.spelling import parse_risk
 from ocerl.risk.utilities import Risk
-from ocerl.verify.conformance.problems import REWARD_STEP, PlainProblem, generated, is_linear
+from ocerl.verify.conformance.problems import REWARD_STEP, PlainProblem, generated
 
 Implementation = Callable[[PlainProblem], Any]
 """Returns Q̂, or a mapping with "q" and optionally "policy" and "budget"."""
@@ -85,7 +85,7 @@ class Comparison:
 
 def compare(
     implementation: Implementation,
-    algorithm: str,
+    algorithm: str | Learner,
     risk: Risk | str | None = None,
     *,
     log: Log | None = None,
@@ -104,48 +104,48 @@ def compare(
     is run with no bonus, a scaled one and the theorem's own. Any action or budget that ties for
     the best is right. Entries may differ by `tolerance`·(1 + |Q̂|): 10⁻⁶, or 10⁻³ in float32.
     """
-    if not callable(implementation) or (algorithm := str(algorithm).lower()) not in _checkable():
-        raise InputError(f"pass a function of a problem, then one of {', '.join(_checkable())}")
+    checkable = [name for name, learner in LEARNERS.items() if learner.transcription]
+    known = isinstance(algorithm, Learner) or str(algorithm).lower() in checkable
+    if not callable(implementation) or not known:
+        raise InputError(f"pass a function of a problem, then one of {', '.join(checkable)}")
+    learner = learner_named(algorithm)
     if tolerance is not None and not 0 <= tolerance < 1:
         raise InputError(f"tolerance is a relative error; pass one in [0, 1), not {tolerance}")
     if log is None and not (features is None and auxiliary is None):
         raise InputError("features and auxiliary go with your own log; pass log= too")
-    usual = _ENTROPIC_RISKS if "rspvi" in algorithm else _OCE_RISKS
+    usual = _ENTROPIC_RISKS if learner.risks == "entropic" else _OCE_RISKS
     runs = unclipped = 0
     for each in map(parse_risk, usual if risk is None else (risk,)):
         if log is None:
             K, seed = whole(episodes, "episodes"), whole(seed, "seed", least=0)
-            problems = list(generated(algorithm, each, delta=delta, episodes=K, seed=seed))
+            problems = list(generated(learner, each, delta=delta, episodes=K, seed=seed))
         else:
-            problems = [_own(algorithm, each, delta, log, features, auxiliary)]
+            problems = [_own(learner, each, delta, log, features, auxiliary)]
         for problem in problems:
             for run in _scaled(replace(problem, epsilon=epsilon), bonus_scale):
                 runs += 1
                 if difference := _difference(implementation, run, tolerance):
-                    return Comparison(algorithm, difference, runs, unclipped)
+                    return Comparison(learner.name, difference, runs, unclipped)
                 unclipped += run.unclipped()
-    return Comparison(algorithm, None, runs, unclipped)
-
-
-def _checkable() -> list[str]:
-    return [name for name in ALGORITHMS if name != "certified"]
+    return Comparison(learner.name, None, runs, unclipped)
 
 
 def _own(
-    algorithm: str, risk: Risk, delta: float, log: Log, features: Any, auxiliary: Log | None
+    learner: Learner, risk: Risk, delta: float, log: Log, features: Any, auxiliary: Log | None
 ) -> PlainProblem:
     if not all(isinstance(each, Log) for each in (log, auxiliary or log)):
         raise InputError("log must be a Log; pass ocerl.read_log(...) or Log.from_arrays(...)")
-    if is_linear(algorithm) != (features is not None):
-        raise InputError(f"{algorithm} {'needs' if features is None else 'takes no'} features=")
-    if (algorithm == "va-rspvi") != (auxiliary is not None):
-        raise InputError("va-rspvi, and no other algorithm, needs auxiliary= beside your log")
+    if learner.features != (features is not None):
+        raise InputError(f"{learner.name} {'needs' if features is None else 'takes no'} features=")
+    if learner.auxiliary != (auxiliary is not None):
+        needs = "needs" if learner.auxiliary else "takes no"
+        raise InputError(f"{learner.name} {needs} auxiliary= beside your log")
     if features is not None:
         auxiliary = auxiliary and tabulated(auxiliary, features)[0]
         log, features = tabulated(log, features)
     if auxiliary and not np.array_equal(auxiliary.states, log.states):
         raise InputError("auxiliary must list the same states as the log")
-    settings = {"name": "your log", "algorithm": algorithm, "log": log, "features": features}
+    settings = {"name": "your log", "learner": learner, "log": log, "features": features}
     return PlainProblem(
         **settings, risk=risk, delta=delta, bonus_scale=1.0, auxiliary_log=auxiliary
     )
@@ -165,7 +165,7 @@ def _scaled(problem: PlainProblem, scale: float | None) -> Iterator[PlainProblem
 
 def _has_two_readings(problem: PlainProblem) -> bool:
     """Algorithm 1 does not define the OCE of an unvisited pair; only its full bonus hides that."""
-    if not problem.algorithm.startswith("doce-pvi"):
+    if problem.learner.defines_unvisited:
         return False
     visits = np.stack([step.totals for step in problem.log.counts().steps])[1:]
     return bool((visits.any(axis=-1) & ~visits.all(axis=-1)).any())
@@ -184,7 +184,7 @@ def _difference(
         tolerance = 1e-3 if np.asarray(parts["q"]).dtype == np.float32 else 1e-6
     slack = tolerance * (1 + abs(ours))
     wrong = ~(abs(theirs - ours) <= slack)
-    if problem.algorithm.startswith("doce-pvi") and problem.bonus_scale != 1:
+    if not problem.learner.defines_unvisited and problem.bonus_scale != 1:
         wrong &= np.stack([step.totals > 0 for step in problem.log.counts().steps])
     best = ours >= ours.max(axis=2, keepdims=True) - 2 * slack
     for h in range(problem.H, 0, -1):

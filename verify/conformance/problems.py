@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from ocerl.algorithms.fit import Fit
-from ocerl.algorithms.learn import ALGORITHMS, learn
+from ocerl.algorithms.learn import learn
+from ocerl.algorithms.learners import Learner
 from ocerl.base.arrays import Floats, Ints
 from ocerl.base.errors import InputError
 from ocerl.mdp.log import Log
@@ -27,7 +28,7 @@ class PlainProblem:
     """One run to reproduce. States and actions are indices, and step h is at index h − 1."""
 
     name: str
-    algorithm: str
+    learner: Learner = field(repr=False)
     risk: Risk
     delta: float
     bonus_scale: float
@@ -45,6 +46,11 @@ class PlainProblem:
                 f"the papers' algorithms take episodes of {self.H} steps each, and some here are "
                 "shorter; pad them with an absorbing state that pays 0"
             )
+
+    @property
+    def algorithm(self) -> str:
+        """The name of the learner."""
+        return self.learner.name
 
     @property
     def S(self) -> int:
@@ -90,7 +96,7 @@ class PlainProblem:
     @property
     def static(self) -> bool:
         """Whether Q̂ depends on a budget."""
-        return ALGORITHMS[self.algorithm] == ("static",)
+        return "dynamic" not in self.learner.objectives
 
     @property
     def beta(self) -> float:
@@ -117,15 +123,15 @@ class PlainProblem:
         """Our learner's result."""
         options = {
             "features": self.features,
-            "epsilon": self.epsilon if self.static else None,
+            "epsilon": self.epsilon if self.learner.grid else None,
             "auxiliary": self.auxiliary_log,
-            "sigma_floor": self.auxiliary_log and self.sigma_floor,
+            "sigma_floor": self.sigma_floor if "sigma_floor" in self.learner.parameters else None,
         }
         return learn(
             self.log,
             self.risk,
             objective="static" if self.static else "dynamic",
-            algorithm=self.algorithm,
+            algorithm=self.learner,
             delta=self.delta,
             bonus_scale=self.bonus_scale,
             **{name: value for name, value in options.items() if value is not None},
@@ -153,13 +159,8 @@ class PlainProblem:
         return next((p for p in scaled if p.fit.value >= plain.fit.value / 2 - 1e-9), plain)
 
 
-def is_linear(algorithm: str) -> bool:
-    """Whether it takes features."""
-    return "oce-pvi" not in algorithm
-
-
 def generated(
-    algorithm: str, risk: Risk, *, delta: float, episodes: int, seed: int
+    learner: Learner, risk: Risk, *, delta: float, episodes: int, seed: int
 ) -> Iterator[PlainProblem]:
     """Small logs that expose the usual slips. Their bonus_scale is 1.
 
@@ -173,19 +174,19 @@ def generated(
     skewed = MarkovPolicy.from_probabilities(model, rng.permuted([[0.9, 0.1]] * S, axis=1))
     signed = rng.normal(size=(S, A, d))
     signed *= rng.uniform(0.4, 1, (S, A, 1)) / np.linalg.norm(signed, axis=-1, keepdims=True)
-    mixtures = rng.dirichlet(np.ones(d), size=(S, A)) if is_linear(algorithm) else None
+    mixtures = rng.dirichlet(np.ones(d), size=(S, A)) if learner.features else None
     logs = [("an even log", episodes, None, mixtures), ("a log with gaps", 14, skewed, mixtures)]
-    if is_linear(algorithm):
+    if learner.features:
         logs.append(("a log with signed features", 40, None, signed))
     for name, K, logging, features in logs:
         log, auxiliary = (Log.sample(model, episodes=K, policy=logging, seed=rng) for _ in "12")
         yield PlainProblem(
             name=name,
-            algorithm=algorithm,
+            learner=learner,
             risk=risk,
             delta=delta,
             bonus_scale=1.0,
             log=log,
             features=features,
-            auxiliary_log=auxiliary if algorithm == "va-rspvi" else None,
+            auxiliary_log=auxiliary if learner.auxiliary else None,
         )

@@ -1,5 +1,6 @@
 """Algorithms 1 and 2 of the entropic paper, and the repair of the first."""
 
+from functools import partial
 from math import exp, log, sqrt
 from typing import Any
 
@@ -17,6 +18,9 @@ def rspvi(p: PlainProblem, *, repaired: bool = False) -> Floats:
     if repaired:
         gamma = R * (2 * sqrt(d) + noise(p, ridge))
     return _box(p, ridge, gamma, [1] * p.H)
+
+
+rspvi_repaired = partial(rspvi, repaired=True)
 
 
 def va_rspvi(p: PlainProblem) -> Floats:

@@ -1,7 +1,7 @@
 """Algorithms 1 to 4 of the OCE paper, and their repairs."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from itertools import product
 from math import floor, log, sqrt
 from typing import Any
@@ -105,6 +105,11 @@ def soce_plsvi_repaired(p: PlainProblem) -> Floats:
         return Q
 
     return _on_budgets(p, q)
+
+
+doce_pvi_repaired = partial(doce_pvi, repaired=True)
+soce_pvi_repaired = partial(soce_pvi, repaired=True)
+doce_plsvi_repaired = partial(doce_plsvi, repaired=True)
 
 
 def ridge_weights(

@@ -1,42 +1,63 @@
-"""The statements by name. Each theorem's module is loaded only when it is asked for."""
+"""The statements by id: those in `bounds/theorems/`, which is scanned, and a user's own."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
+from difflib import get_close_matches
+from functools import cache
 from importlib import import_module
+from pkgutil import iter_modules
+from typing import Protocol
 
 from ocerl.base.errors import InputError
+from ocerl.bounds import theorems as package
 from ocerl.bounds.statement import Statement
 
-THEOREMS = (
-    "oce-3.1",
-    "oce-3.2",
-    "oce-4.1",
-    "oce-iterated-cvar-lower",
-    "oce-5.1",
-    "oce-5.2",
-    "ent-5.1",
-    "ent-5.2",
-    "ent-5.3",
-)
+
+class Stated(Protocol):
+    """Anything that carries a statement, such as a user's theorem."""
+
+    @property
+    def statement(self) -> Statement:
+        """What it says."""
 
 
-def _family(theorem: str) -> tuple[Statement, ...]:
-    module = import_module("ocerl.bounds.theorems." + theorem.replace("-", "_").replace(".", "_"))
-    found: tuple[Statement, ...] = module.STATEMENTS
-    return found
+Claim = str | Statement | Stated
+"""A statement's id, a statement, or something that carries one."""
 
 
-def statements() -> tuple[Statement, ...]:
-    """Every theorem, each followed by its repairs."""
-    return tuple(each for theorem in THEOREMS for each in _family(theorem))
+def statements(theorems: Iterable[Claim] = ()) -> tuple[Statement, ...]:
+    """Every statement: each paper's, with the repairs, then the project's own, then `theorems`."""
+    own = sorted(_stated_in(_modules()), key=lambda x: x.paper.key if x.paper else "~")
+    found: dict[str, Statement] = {}
+    for each in (*own, *map(statement, theorems)):
+        if found.setdefault(each.id, each) is not each:
+            raise InputError(f"two theorems have the id {each.id}; give one of them another")
+    return tuple(found.values())
 
 
-def statement(claim: str) -> Statement:
-    """The statement with this id, such as `oce-3.1` or `oce-3.1-repaired`."""
-    name = str(claim).strip().lower()
-    for theorem in filter(name.startswith, THEOREMS):
-        for each in _family(theorem):
-            if each.id == name:
-                return each
-    known = ", ".join(each.id for each in statements())
+def statement(claim: Claim, theorems: Iterable[Claim] = ()) -> Statement:
+    """The statement that `claim` is, carries or names. An id may be that of one of `theorems`."""
+    if isinstance(found := getattr(claim, "statement", claim), Statement):
+        return found
+    name, theorems = str(claim).strip().lower(), tuple(theorems)
+    # Modules are loaded until the id is found, so those whose names resemble it go first.
+    modules = get_close_matches(name, _modules(), n=len(_modules()), cutoff=0)
+    for each in statements(theorems) if theorems else _stated_in(modules):
+        if each.id.lower() == name:
+            return each
+    known = ", ".join(each.id for each in statements(theorems))
     raise InputError(f"unknown bound {claim!r}; pass one of {known}")
+
+
+@cache
+def _modules() -> tuple[str, ...]:
+    return tuple(sorted(module.name for module in iter_modules(package.__path__)))
+
+
+def _stated_in(modules: Iterable[str]) -> Iterator[Statement]:
+    for name in modules:
+        yield from getattr(import_module(f"{package.__name__}.{name}"), "STATEMENTS", ())
+
+
+THEOREMS = ("oce-3.1", "oce-3.2", "oce-4.1", "oce-5.1", "oce-5.2", "ent-5.1", "ent-5.2", "ent-5.3")

@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from sympy import Basic, Expr, Symbol, Tuple, true
 
+from ocerl.bounds.papers import Paper
 from ocerl.bounds.symbols import delta
 from ocerl.bounds.verdict import Verdict
 from ocerl.risk.utilities import Risk
-
-PAPERS = {
-    "oce": "General Risk Measure Meets Offline RL",
-    "ent": "Pessimism Meets Risk",
-}
 
 
 @dataclass(frozen=True)
@@ -52,6 +48,12 @@ class Statement:
     """
 
     id: str
+    #: What an author would call it: "Theorem 3.1", or "Static Bernstein bound".
+    name: str
+    #: The paper that prints it, or prints the theorem that it repairs. None for the project's own.
+    paper: Paper | None = None
+    #: How it differs from what the paper prints, such as "repaired". Empty if it does not.
+    revision: str = ""
     verdict: Verdict
     reason: str
     algorithm: str
@@ -64,25 +66,50 @@ class Statement:
     bonus: Expr | None = None
     #: The one family of risks that it is about, if it is not about every OCE.
     family: type[Risk] | None = None
+    #: Whether it also covers the risk-seeking entropic measure, β > 0, which is no OCE.
+    risk_seeking: bool = False
+    #: Its forms for single families of risks: statements with the same id and their own `family`.
+    cases: tuple[Statement, ...] = ()
     #: The confidence parameter that the algorithm must be run with.
     learner_delta: Expr = delta
-    repair: str | None = None
+    #: The statement to rely on in its place, or that statement's id.
+    repair: Statement | str | None = None
     #: The statement that takes this one's place when rewards are random.
     random_rewards: str | None = None
     #: Values of parameters that the user need not give, in terms of the others.
     defaults: Mapping[Symbol, Expr] = field(default_factory=dict)
+    #: For symbols of its own, a function of (model, logging policy, risk) that gives the value.
+    measured: Mapping[Symbol, Callable[[Any, Any, Risk], float]] = field(default_factory=dict)
     norms: Norms | None = None
     #: A second bound, in U_max, that holds on the same event, and its rate.
     uniform: tuple[Expr, Expr] | None = None
 
     @property
+    def printed(self) -> bool:
+        """Whether it stands in a paper as it stands here."""
+        return self.paper is not None and not self.revision
+
+    @property
+    def title(self) -> str:
+        """Its name and revision, such as "Theorem 3.1, repaired"."""
+        return f"{self.name}, {self.revision}" if self.revision else self.name
+
+    @property
     def source(self) -> str:
-        """The citation."""
-        paper, number, *suffix = self.id.split("-")
-        if not number[0].isdigit():
-            return "a theorem of this project (model-written, not peer-reviewed)"
-        theorem = f'Theorem {number} of "{PAPERS[paper]}"'
-        return f"a repair of {theorem} (model-written, not peer-reviewed)" if suffix else theorem
+        """Where it comes from, in words."""
+        if self.paper is None:
+            return f"{self.name}, a theorem of this project (model-written, not peer-reviewed)"
+        theorem = f'{self.name} of "{self.paper.title.partition(":")[0]}"'
+        repair = f"a repair of {theorem} (model-written, not peer-reviewed)"
+        return theorem if self.printed else repair
+
+    def under(self, risk: Risk | None) -> Statement | None:
+        """Its form for this risk, or None if it has none. No risk stands for any utility."""
+        for form in (*self.cases, self):
+            in_family = form.family is None or isinstance(risk, form.family)
+            if in_family and (risk is None or risk.is_oce or form.risk_seeking):
+                return form
+        return None
 
     @property
     def parts(self) -> Basic:

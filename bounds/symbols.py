@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 from sympy import Abs, Expr, Function, IndexedBase, Product, Sum, Symbol, exp, symbols
+from sympy.core.symbol import Str
 
 H, S, A, d, h, i = symbols("H S A d h i", positive=True, integer=True)
 K, c_star, delta, kappa = symbols("K c_star delta kappa", positive=True)
 c0, rho, theta, sigma, xi = symbols("c0 rho theta sigma xi", positive=True)
-support, outcomes = symbols("support outcomes", positive=True, integer=True)
-epsilon = Symbol("epsilon", nonnegative=True)
+#: The most state-action pairs that π* plays at one step, and the most outcomes of an action.
+n_star, outcomes = symbols("n_star outcomes", positive=True, integer=True)
+#: The tilted coverage C†, and the clipped C*, in which π*'s occupancy is cut off at 1/S.
+c_dagger, c_clipped = symbols("c_dagger c_clipped", positive=True)
+#: The step of the budget grid, and the most that a reward loses when rounded down to that grid.
+epsilon, rounding = symbols("epsilon rounding", nonnegative=True)
 beta = Symbol("beta", real=True, nonzero=True)
 #: The tail mass of CVaR. It counts as 1 under any other risk.
 alpha = Symbol("alpha", positive=True)
@@ -25,6 +30,19 @@ slope = Function("du", nonnegative=True)
 #: pays 0 with probability q, and otherwise R.
 gain = Function("Delta", nonnegative=True)
 
+
+class Named(Function):  # type: ignore[misc]
+    """`Named(name, value)` equals `value`, and is set out by its name when a formula is shown."""
+
+    def _eval_evalf(self, precision: int) -> Expr:
+        return self.args[1]._eval_evalf(precision)
+
+
+def named(name: str, value: Expr) -> Expr:
+    """A part of a formula that is shown by this name, and defined beneath it."""
+    return Named(Str(name), value)
+
+
 #: The span of u over the values that step h can lead to, centred anywhere among them.
 span = u(H - h) - u(h - H)
 
@@ -33,6 +51,14 @@ amplification = Product(slope(i - H), (i, 1, h - 1))
 
 #: The range of the exponentiated values in the entropic paper.
 R = exp(Abs(beta) * H) - 1
+
+
+#: What a parameter is at most, for any model. An upper bound takes this if it is not given.
+WORST_CASES = {
+    n_star: S * A,
+    c_clipped: c_star,
+    c_dagger: c_star * Product(slope(i - H), (i, 1, H - 1)),
+}
 
 
 def total(term: Expr) -> Expr:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from sympy import Integer
 
 from ocerl.base.errors import InputError
 from ocerl.bounds import catalogue
@@ -15,7 +16,22 @@ from ocerl.bounds.calculator.reading import Reading
 from ocerl.bounds.calculator.result import Bound
 from ocerl.bounds.calculator.setting import Setting
 from ocerl.bounds.statement import DETERMINISTIC_REWARDS, Statement
-from ocerl.bounds.symbols import A, S, U, U_max, c_star, d, epsilon, h, kappa, outcomes
+from ocerl.bounds.symbols import (
+    WORST_CASES,
+    A,
+    S,
+    U,
+    U_max,
+    c_dagger,
+    c_star,
+    d,
+    epsilon,
+    h,
+    kappa,
+    n_star,
+    outcomes,
+    rounding,
+)
 from ocerl.risk.utilities import Risk
 
 if TYPE_CHECKING:
@@ -24,7 +40,7 @@ if TYPE_CHECKING:
 
 
 def bound(
-    claim: str,
+    claim: catalogue.Claim,
     risk: Risk | str | None = None,
     *,
     model: MDP | None = None,
@@ -47,6 +63,7 @@ def bound(
     """
     claimed = catalogue.statement(claim)
     chosen = read_risk(risk, claimed)
+    claimed = claimed.under(chosen) or claimed
     given = {name: value for name, value in parameters.items() if value is not None}
     values = read_values(chosen, claimed, given)
     broken = {DETERMINISTIC_REWARDS} if random_rewards or "outcomes" in given else set()
@@ -65,8 +82,9 @@ def bound(
         values.setdefault(d, S * A)
 
     def read(statement: Statement) -> Reading:
-        statement = _form(statement, values, one_hot=one_hot)
-        setting = Setting(chosen, {**statement.defaults, **values})
+        statement = _form(statement.under(chosen) or statement, values, one_hot=one_hot)
+        usual = WORST_CASES if statement.side == "upper" else {n_star: S * A, c_dagger: c_star}
+        setting = Setting(chosen, {**usual, rounding: Integer(0), **statement.defaults, **values})
         return Reading(statement, setting, frozenset(broken))
 
     relied = claimed if claimed.sound or not claimed.repair else catalogue.statement(claimed.repair)

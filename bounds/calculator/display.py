@@ -19,7 +19,9 @@ if TYPE_CHECKING:
 
 _LATEX_NAMES = {
     symbols.c_star: "C^{*}",
-    symbols.support: "n",
+    symbols.n_star: "n^{*}",
+    symbols.c_dagger: r"C^{\dagger}",
+    symbols.c_clipped: r"C^{*}_{\mathrm{clip}}",
     symbols.outcomes: "O",
     symbols.sigma: r"\underline{\sigma}",
     symbols.U_max.label: r"\overline{U}",

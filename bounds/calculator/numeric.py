@@ -16,7 +16,7 @@ from ocerl.base.errors import InputError, LimitError
 from ocerl.bounds import gamble
 from ocerl.bounds.calculator.scratch import apply, combine, is_scratch, protected
 from ocerl.bounds.calculator.wide import WIDE, Wide
-from ocerl.bounds.symbols import H, gain, h, i, slope, u
+from ocerl.bounds.symbols import H, Named, gain, h, i, slope, total, u
 from ocerl.risk.arithmetic import FLOATS, Arithmetic, multiprecision
 from ocerl.risk.custom import Utility
 from ocerl.risk.utilities import Risk
@@ -106,6 +106,12 @@ class Evaluator:
             case sp.Piecewise():
                 (then, condition), (otherwise, _) = node.args
                 return np.where(self(condition), self(then), self(otherwise))[()]
+            case Named():
+                return self(node.args[1])
+            case sp.Product() if node.limits[0][2] == H - 1:
+                return self(sp.exp(total(sp.log(node.function.subs(i, h))))) / self(
+                    node.function.subs(i, H)
+                )
             case sp.Product():
                 return _earlier_products(self(node.function))
             case sp.Sum():

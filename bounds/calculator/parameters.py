@@ -95,6 +95,8 @@ PARAMETERS = {
     "d": _count(symbols.d, "features"),
     "K": Parameter(symbols.K, "the number of episodes, at least 1", low=1),
     "c_star": Parameter(symbols.c_star, "the concentrability C*, finite and at least 1", low=1),
+    "c_dagger": Parameter(symbols.c_dagger, "the tilted coverage C†, finite and at least 1", low=1),
+    "c_clipped": Parameter(symbols.c_clipped, "the clipped concentrability, above 0"),
     "kappa": Parameter(
         symbols.kappa,
         "the least eigenvalue κ of the features' covariance, in (0, 1] (κ = 0 means that the log "
@@ -105,7 +107,14 @@ PARAMETERS = {
     "epsilon": Parameter(symbols.epsilon, "the budget grid's step, in [0, 1]", high=1, excluded=()),
     "rho": _fraction(symbols.rho, "the share of the steps that pay"),
     "theta": _fraction(symbols.theta, "the hard family's chance of no reward"),
-    "support": _count(symbols.support, "state-action pairs that π* can play at a step"),
+    "rounding": Parameter(
+        symbols.rounding,
+        "the most that a reward is rounded down, in [0, 1]",
+        high=1,
+        excluded=(),
+    ),
+    "n_star": _count(symbols.n_star, "state-action pairs that π* plays at a step"),
+    "support": _count(symbols.n_star, "state-action pairs that π* plays at a step"),
     "outcomes": _count(symbols.outcomes, "pairs of next state and reward"),
     "c0": Parameter(symbols.c0, "the bonus's constant, above 0"),
     "sigma": Parameter(symbols.sigma, "the floor on standard deviations, above 0"),
@@ -117,7 +126,7 @@ PARAMETERS = {
 
 def free_risks(statement: Statement) -> dict[str, Risk]:
     """Each family of risks by name, with a symbol for its parameter."""
-    beta = symbols.beta if statement.family is Entropic else sp.Symbol("beta", negative=True)
+    beta = symbols.beta if statement.risk_seeking else sp.Symbol("beta", negative=True)
     return {
         "cvar": CVaR(symbols.alpha),
         "entropic": Entropic(beta),
@@ -128,15 +137,21 @@ def free_risks(statement: Statement) -> dict[str, Risk]:
 def read_risk(risk: Risk | str | None, statement: Statement) -> Risk | None:
     """The risk, checked against the statement. A family's bare name leaves its parameter free."""
     families = free_risks(statement)
-    name = statement.family.__name__.lower() if statement.family else None
+    forms = (statement, *statement.cases)
+    names = [name for name, each in families.items() if statement.under(each)]
     if risk is None:
-        return families[name] if name else None
+        if statement.family is None:
+            return None
+        if len(forms) == 1 and names:
+            return families[names[0]]
+        raise InputError(f"{statement.id} depends on the risk; pass one, such as cvar:0.1")
     chosen = families.get(risk.strip().lower(), risk) if isinstance(risk, str) else risk
     chosen = parse_risk(chosen)
-    if statement.family and not isinstance(chosen, statement.family):
-        raise InputError(f"{statement.id} is not about {chosen}; pass a risk like {name}:0.5")
-    if statement.family is not Entropic:
-        chosen.require_oce(statement.id)
+    if not statement.under(chosen):
+        if any(isinstance(chosen, form.family or Risk) for form in forms):
+            chosen.require_oce(statement.id)
+        like = " or ".join(names) or "mean"
+        raise InputError(f"{statement.id} is not about {chosen}; pass a risk like {like}")
     return chosen
 
 
@@ -148,7 +163,9 @@ def read_values(
         symbol.name: Parameter(symbol, "a finite number other than 0", low=-math.inf)
         for symbol in risk_symbols(risk)
     }
-    known = PARAMETERS | own
+    declared = statement.parts.free_symbols - {symbols.alpha, symbols.beta, symbols.h}
+    extra = {str(x): Parameter(x, "a number above 0") for x in declared if x.is_Symbol}
+    known = extra | PARAMETERS | own
     values = {}
     for name, value in given.items():
         if name not in known:

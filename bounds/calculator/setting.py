@@ -15,7 +15,7 @@ from ocerl.base.errors import InputError, LimitError
 from ocerl.bounds import gamble
 from ocerl.bounds.calculator.numeric import DIGITS, Evaluator, Values, risk_symbols
 from ocerl.bounds.calculator.sums import closed_product, closed_sum
-from ocerl.bounds.symbols import H, gain, h, i, slope, u
+from ocerl.bounds.symbols import H, Named, gain, h, i, slope, u
 from ocerl.risk import arithmetic
 from ocerl.risk.custom import Utility
 from ocerl.risk.utilities import Risk
@@ -122,6 +122,8 @@ class Setting:
         """`node` with what is known put in, and with its sums closed where that is simple."""
         if node.is_Symbol or node.is_Indexed:
             return self.expression(self.values[node]) if node in self.values else node
+        if isinstance(node, Named):
+            return self.expression(node.args[1])
         if node.is_Atom or node.is_number:
             return node
         if isinstance(node, sp.Expr) and not self.missing(node):

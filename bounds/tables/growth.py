@@ -6,7 +6,7 @@ import sympy as sp
 
 from ocerl.bounds.calculator.bound import bound
 from ocerl.bounds.gamble import strongest
-from ocerl.bounds.symbols import A, H, K, S, alpha, beta, c_star, epsilon, h, rho, support
+from ocerl.bounds.symbols import A, H, K, S, alpha, beta, c_star, epsilon, h, n_star, rho
 from ocerl.risk.utilities import CVaR, Entropic, Mean, MeanVariance, Risk
 
 aversion = sp.Symbol("b", positive=True)
@@ -30,7 +30,7 @@ def rate(claim: str, risk: Risk, **coverage: Any) -> sp.Expr:
     A lower bound is taken at C* ≤ A and ρ = 1/2, or if it has a θ, where it is strongest.
     """
     shape = strongest(risk) if claim == "oce-4.1-repaired" else {rho: sp.S.Half}
-    chosen = {epsilon: 0, support: S * A, **shape}
+    chosen = {epsilon: 0, n_star: S * A, **shape}
     whole = bound(claim, risk, **coverage).rate.replace(sp.floor, lambda x: x)
     whole = whole.xreplace({sp.Min(A, c_star): c_star}).xreplace(chosen)
     return sp.Add(*(term for term in sp.Add.make_args(whole) if not _falls_faster(term)))

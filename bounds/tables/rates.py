@@ -10,7 +10,7 @@ from ocerl.base.errors import InputError
 from ocerl.bounds import catalogue
 from ocerl.bounds.calculator.bound import bound
 from ocerl.bounds.statement import Statement
-from ocerl.bounds.symbols import A, S, U, c_star, d, gain, h, kappa, rho, slope, support, theta
+from ocerl.bounds.symbols import A, S, U, c_star, d, gain, h, kappa, n_star, rho, slope, theta
 from ocerl.bounds.tables import growth
 from ocerl.bounds.tables.cells import cell, row
 from ocerl.bounds.tables.formats import Table
@@ -29,7 +29,7 @@ NORMS = cell(U[h], " is the mean of ‖φ‖ at step h under π*, in the theorem
 
 def covers(statement: Statement, risk: Risk) -> bool:
     """Whether the statement is about this risk."""
-    return isinstance(risk, statement.family) if statement.family else risk.is_oce
+    return statement.under(risk) is not None
 
 
 def listed(name: str, values: Any) -> list[Any]:
@@ -70,7 +70,7 @@ def theorems(*, risk: Risks | None = None) -> Table:
             *NORMS,
             slope(h),
             " is the left derivative of u, ε the step of the budget grid, ",
-            support,
+            n_star,
             " ≤ SA the number of pairs that π* can play at a step, and O the number of outcomes "
             "of an action. ",
             gain(sp.Symbol("R"), sp.Symbol("q")),

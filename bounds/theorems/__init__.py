@@ -1,1 +1,1 @@
-"""A module for each theorem, holding its statement and those of its repairs."""
+"""A module for each theorem. Its tuple `STATEMENTS` holds the theorem and its repairs."""

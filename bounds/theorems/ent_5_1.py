@@ -4,6 +4,7 @@ import math
 
 from sympy import Abs, Expr, exp, log, sqrt
 
+from ocerl.bounds.papers import ENTROPIC_PAPER
 from ocerl.bounds.statement import FINITE, LINEAR_SETTING, Assumption, Norms, Statement
 from ocerl.bounds.symbols import H, K, R, S, U, beta, c0, d, delta, h, total
 from ocerl.bounds.theorems.regression import least_constant, noise_radius
@@ -26,11 +27,14 @@ gamma = c0 * d * R * sqrt(zeta(delta))
 
 PRINTED = Statement(
     id="ent-5.1",
+    name="Theorem 5.1",
+    paper=ENTROPIC_PAPER,
     verdict=Verdict.HOLDS,
     reason="The constants are those of the proof, equation (33).",
     algorithm="rspvi",
     objective="both",
     family=Entropic,
+    risk_seeking=True,
     expression=2 * gamma * unit,
     rate=d * R * unit,
     bonus=gamma,
@@ -44,12 +48,16 @@ repaired_gamma = R * (2 * sqrt(d) + noise_radius(ridge))
 
 REPAIRED = Statement(
     id="ent-5.1-repaired",
+    name="Theorem 5.1",
+    paper=ENTROPIC_PAPER,
+    revision="repaired",
     verdict=Verdict.HOLDS,
     reason="On finitely many states, a union over 2^S sign patterns replaces the covering "
     "argument and its large constant.",
     algorithm="rspvi-repaired",
     objective="both",
     family=Entropic,
+    risk_seeking=True,
     expression=2 * unit * repaired_gamma,
     bonus=repaired_gamma,
     rate=sqrt(d + S) * R * unit,

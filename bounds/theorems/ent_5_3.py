@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from sympy import Rational, exp, log, sqrt
 
+from ocerl.bounds.papers import ENTROPIC_PAPER
 from ocerl.bounds.statement import LINEAR_SETTING, Assumption, Statement
 from ocerl.bounds.symbols import H, K, R, d, delta, kappa, sigma, xi
 from ocerl.bounds.theorems.ent_5_1 import NORMS, unit, zeta
@@ -33,12 +34,15 @@ advantage = (gamma * H * norm + 1 / K) * noise + 2 / sqrt(K)
 
 PRINTED = Statement(
     id="ent-5.3",
+    name="Theorem 5.3",
+    paper=ENTROPIC_PAPER,
     verdict=Verdict.HOLDS,
     reason="The constants and the burn-in are assembled from the proof. A fixed start and d > A "
     "force κ = 0, unless κ is taken on the span of the features that can be reached.",
     algorithm="va-rspvi",
     objective="both",
     family=Entropic,
+    risk_seeking=True,
     expression=2 * sqrt(Rational(3, 2)) * unit * gamma,
     rate=sqrt(d) * unit,
     bonus=gamma,

@@ -2,6 +2,7 @@
 
 from sympy import Max, log, sqrt
 
+from ocerl.bounds.papers import OCE_PAPER
 from ocerl.bounds.statement import SETTING, Assumption, Statement
 from ocerl.bounds.symbols import A, H, K, S, amplification, c_star, delta, h, span, total
 from ocerl.bounds.verdict import Verdict
@@ -11,6 +12,8 @@ z = c_star * S / K
 
 PRINTED = Statement(
     id="oce-3.1",
+    name="Theorem 3.1",
+    paper=OCE_PAPER,
     verdict=Verdict.REFUTED,
     reason="The proof takes u to be 1-Lipschitz, which fails below 0; on a chain of rare states "
     "the error grows by a factor u′ at each step.",
@@ -29,6 +32,9 @@ uncovered = total((H - h + 1) * amplification)
 
 REPAIRED = Statement(
     id="oce-3.1-repaired",
+    name="Theorem 3.1",
+    paper=OCE_PAPER,
+    revision="repaired",
     verdict=Verdict.HOLDS,
     reason="Step h is weighted by the product of the slopes of u before it, and a total-variation "
     "radius covers every value function at once.",

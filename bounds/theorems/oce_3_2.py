@@ -2,6 +2,7 @@
 
 from sympy import Expr, Integer, Symbol, floor, log, sqrt
 
+from ocerl.bounds.papers import OCE_PAPER
 from ocerl.bounds.statement import (
     DETERMINISTIC_REWARDS,
     FIXED_START,
@@ -11,11 +12,13 @@ from ocerl.bounds.statement import (
     Assumption,
     Statement,
 )
-from ocerl.bounds.symbols import A, H, K, S, c_star, delta, epsilon, h, outcomes, support, total, u
+from ocerl.bounds.symbols import A, H, K, S, c_star, delta, epsilon, h, n_star, outcomes, total, u
 from ocerl.bounds.verdict import Verdict
 
 PRINTED = Statement(
     id="oce-3.2",
+    name="Theorem 3.2",
+    paper=OCE_PAPER,
     verdict=Verdict.REFUTED,
     reason="The bonus scales with u(H − h), which ignores the range of u below 0; under CVaR both "
     "the bonus and the bound are 0.",
@@ -28,7 +31,7 @@ PRINTED = Statement(
 )
 
 ell = log(2 * S * A * H / delta)
-z = c_star * support / K
+z = c_star * n_star / K
 ceiling = total(u(1 - h) - u(-H))
 
 
@@ -44,6 +47,9 @@ def _repair(
     """The repair where a backed-up law has `atoms` outcomes, whose values span `width` in all."""
     return Statement(
         id=name,
+        name=PRINTED.name,
+        paper=OCE_PAPER,
+        revision="repaired" if random_rewards else "repaired for random rewards",
         verdict=Verdict.HOLDS,
         reason="The bonus scales with the range of u at the current budget, and a total-variation "
         "radius covers every budget at once.",
@@ -58,7 +64,7 @@ def _repair(
             Assumption("the learner is run with this ε; its own default is 0.01 or more"),
             Assumption("C* is that of the optimal policy, which may depend on the budget"),
         ),
-        defaults={support: S * A, **default},
+        defaults=default,
         random_rewards=random_rewards,
     )
 

@@ -2,6 +2,7 @@
 
 from sympy import Min, Rational, floor, sqrt
 
+from ocerl.bounds.papers import OCE_PAPER
 from ocerl.bounds.statement import Assumption, Statement
 from ocerl.bounds.symbols import A, H, K, S, alpha, c_star, gain, rho, theta
 from ocerl.bounds.verdict import Verdict
@@ -18,6 +19,8 @@ printed_rate = printed_gain * sqrt(c_star * S * H / K)
 
 PRINTED = Statement(
     id="oce-4.1",
+    name="Theorem 4.1",
+    paper=OCE_PAPER,
     side="lower",
     verdict=Verdict.CONDITIONAL,
     reason="The proof reverses two inequalities, so its constant 1/48 is not established. The "
@@ -35,6 +38,9 @@ proved_rate = printed_gain * sqrt(c_star * (S - 2) * H / K)
 
 RATE = Statement(
     id="oce-4.1-rate",
+    name="Theorem 4.1",
+    paper=OCE_PAPER,
+    revision="its rate proved",
     side="lower",
     verdict=Verdict.HOLDS,
     reason="The printed rate, with a fixed start and a smaller constant.",
@@ -53,6 +59,9 @@ repaired_rate = gain(paid, theta) * sqrt(theta * cells / K)
 
 REPAIRED = Statement(
     id="oce-4.1-repaired",
+    name="Theorem 4.1",
+    paper=OCE_PAPER,
+    revision="repaired",
     side="lower",
     verdict=Verdict.HOLDS,
     reason="On a family in which the return is 0 with probability about θ, no learner can tell "

@@ -4,6 +4,7 @@ import math
 
 from sympy import Expr, Integer, log, sqrt
 
+from ocerl.bounds.papers import OCE_PAPER
 from ocerl.bounds.statement import FINITE, LINEAR, SETTING, Assumption, Norms, Statement
 from ocerl.bounds.symbols import H, K, S, U, U_max, amplification, c0, d, delta, h, total, u
 from ocerl.bounds.theorems.regression import least_constant, noise_radius
@@ -16,6 +17,8 @@ printed_rate = d * total((1 + u(H - h)) * U[h])
 
 PRINTED = Statement(
     id="oce-5.1",
+    name="Theorem 5.1",
+    paper=OCE_PAPER,
     verdict=Verdict.REFUTED,
     reason="The proof takes u to be 1-Lipschitz, which fails below 0; on a chain of rare states "
     "the error grows by a factor u′ at each step.",
@@ -42,6 +45,9 @@ def _bonuses(weight: Expr, radius: Expr) -> Expr:
 
 REPAIRED = Statement(
     id="oce-5.1-repaired",
+    name="Theorem 5.1",
+    paper=OCE_PAPER,
+    revision="repaired",
     verdict=Verdict.HOLDS,
     reason="The bonus scales with the range of u below 0. Step h is weighted by the product of "
     "the slopes of u before it, or else the largest norm stands in for the mean one.",

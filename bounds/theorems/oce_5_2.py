@@ -4,6 +4,7 @@ import math
 
 from sympy import Expr, Integer, log, sqrt
 
+from ocerl.bounds.papers import OCE_PAPER
 from ocerl.bounds.statement import FINITE, LINEAR, SETTING, Assumption, Norms, Statement
 from ocerl.bounds.symbols import A, H, K, S, U, c0, d, delta, epsilon, h, slope, total, u
 from ocerl.bounds.theorems.regression import least_constant, noise_radius
@@ -16,6 +17,8 @@ printed_rate = d * total(u(H - h) * U[h])
 
 PRINTED = Statement(
     id="oce-5.2",
+    name="Theorem 5.2",
+    paper=OCE_PAPER,
     verdict=Verdict.REFUTED,
     reason="The regression's target is not linear in φ when the reward moves the budget, and "
     "under CVaR both the bonus and the bound are 0.",
@@ -44,6 +47,9 @@ rounding = (slope(-H) * H + 1) * epsilon
 
 REPAIRED = Statement(
     id="oce-5.2-repaired",
+    name="Theorem 5.2",
+    paper=OCE_PAPER,
+    revision="repaired",
     verdict=Verdict.HOLDS,
     reason="The regression is made at the budget left after a pessimistic reward, where its "
     "target is linear, and the bonus scales with the range of u below 0.",

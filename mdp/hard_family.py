@@ -1,4 +1,4 @@
-"""The models behind the lower bounds: Appendix C of the OCE paper, and three relatives.
+"""The models behind the lower bounds: Appendix C of the OCE paper, and four relatives.
 
 Each has S bandit states, then the absorbing states good and bad. At a deciding step every bandit
 state hides one best arm. docs/proofs/lower-bounds.md has the constructions.
@@ -17,7 +17,8 @@ from ocerl.base.limits import checked_horizon, require_room
 from ocerl.mdp.model import MDP
 from ocerl.mdp.policy import MarkovPolicy
 from ocerl.risk.exact import rational
-from ocerl.risk.utilities import CVaR
+from ocerl.risk.spelling import parse_risk
+from ocerl.risk.utilities import CVaR, Entropic, Risk
 
 GOOD, BAD = -2, -1
 
@@ -151,11 +152,37 @@ def hard_family(
     start_step: bool = False,
     seed: int = 0,
 ) -> HardInstance:
-    """Appendix C's family for K episodes or, given `theta`, that of the repaired Theorem 4.1.
+    """Build the hard model of the OCE paper's Appendix C, or that of the repaired Theorem 4.1.
 
-    S counts the bandit states. The steps after H̄ = ⌈(1 − ρ)H⌉ pay. The paper does not say whether
-    the states still move then: `frozen` gives the two-point return that its proof uses.
-    `start_step` puts one more step first, so that the start is fixed.
+    In each of the first H̄ = ⌈(1 − ρ)H⌉ steps, an arm leaves its bandit state for good or for bad
+    with equal chances, except for one hidden arm, which favours good. The later steps pay.
+
+    Args:
+        S: The number of bandit states. The model has two more, good and bad.
+        A: The number of actions.
+        H: The horizon, without the start step.
+        C: The number of arms that the log plays, which is also the concentrability.
+        K: The number of episodes that the model is to be hardest for.
+        rho: The share ρ of the steps that pay.
+        frozen: Whether the states stop moving after step H̄. The paper does not say, but its proof
+            uses the two-point return that this gives.
+        theta: The largest chance of ending in bad, at most 1/2. Giving it builds the repaired
+            theorem's model, in which every state but bad pays.
+        start_step: Whether to put one more step first, so that the start is one fixed state.
+        seed: The seed that draws the best arms.
+
+    Returns:
+        The instance, with its `mdp`, its `logging` and `optimal` policies, and its `c_star`.
+
+    Raises:
+        InputError: If a size is out of range, or K is too small for the arms' gap to fit.
+        LimitError: If the model would not fit in memory.
+
+    Examples:
+        >>> import ocerl
+        >>> family = ocerl.instances.hard_family(S=3, A=2, H=10, C=2, K=100)
+        >>> len(family.mdp.states), family.c_star
+        (5, 2.0)
     """
     S, A, C, K = whole(S, "S"), whole(A, "A"), whole(C, "C", least=2), whole(K, "K")
     H = checked_horizon(H)
@@ -187,7 +214,30 @@ def hard_family(
 
 
 def race_family(*, S: int, H: int, c_star: float, K: int, seed: int = 0) -> HardInstance:
-    """The family that gives Theorem 4.1's rate under both objectives: arms race to reach good."""
+    """Build the model that gives Theorem 4.1's rate under both objectives.
+
+    For half of the horizon, one hidden arm in each bandit state reaches good a little more often
+    than the other. Then good pays.
+
+    Args:
+        S: The number of bandit states. The model has two more, good and bad.
+        H: The horizon, at least 3.
+        c_star: The concentrability C*, at least 2.
+        K: The number of episodes that the model is to be hardest for.
+        seed: The seed that draws the best arms.
+
+    Returns:
+        The instance, with its `mdp`, its `logging` and `optimal` policies, and its `c_star`.
+
+    Raises:
+        InputError: If a size is out of range, or K is below C*SH/4.
+        LimitError: If the model would not fit in memory.
+
+    Examples:
+        >>> import ocerl
+        >>> ocerl.instances.race_family(S=3, H=7, c_star=4, K=100).c_star
+        4.0
+    """
     S, H, K = _checked_sizes(S, H, c_star, K)
     _require(c_star * S * H / 4 <= K, f"K must be at least C*SH/4 = {c_star * S * H / 4:g}")
     racing = (H - 1) // 2
@@ -200,12 +250,85 @@ def race_family(*, S: int, H: int, c_star: float, K: int, seed: int = 0) -> Hard
 def tail_family(
     *, S: int, H: int, c_star: float, K: int, alpha: float, seed: int = 0
 ) -> HardInstance:
-    """The family for iterated CVaR: the one decision lies at the end of a path of mass α^(H−2)."""
+    """Build the model on which iterated CVaR needs exponentially many episodes.
+
+    The one decision lies at the end of a path that has probability α^(H−2), and to which iterated
+    CVaR gives its whole weight.
+
+    Args:
+        S: The number of bandit states. The model has two more, good and bad.
+        H: The horizon, at least 3.
+        c_star: The concentrability C*, at least 2.
+        K: The number of episodes that the model is to be hardest for.
+        alpha: The level α of the CVaR.
+        seed: The seed that draws the best arms.
+
+    Returns:
+        The instance, with its `mdp`, its `logging` and `optimal` policies, and its `c_star`.
+
+    Raises:
+        InputError: If a size or α is out of range.
+        LimitError: If the model would not fit in memory.
+
+    Examples:
+        >>> import ocerl
+        >>> ocerl.instances.tail_family(S=3, H=5, c_star=4, K=100, alpha=0.5).c_star
+        4.0
+    """
     S, H, K = _checked_sizes(S, H, c_star, K)
     alpha = float(CVaR(alpha).alpha)
     tau = alpha / 4 / math.sqrt(max(1, alpha ** (H - 1) * K / (c_star * S)))
     exits = (*[Exits(good=1 - alpha)] * (H - 2), Exits(1 - alpha / 2, alpha / 2, tau), Exits())
     return HardInstance(S=S, A=2, C=2, K=K, exits=exits, prize=1, entry=2 / c_star, seed=seed)
+
+
+def vote_family(
+    *, S: int, H: int, c_star: float, K: int, m: int, risk: Risk | str = "mean", seed: int = 0
+) -> HardInstance:
+    """Build the model in which every logged exit from a bandit state is a vote for one arm.
+
+    A share θ of the episodes that enter reach the bandit states, and the rest go straight to
+    good. Each of the mS cells, a bandit state at a deciding step, absorbs an equal part of that
+    share. It sends them to good with probability (1 + η)/2 under its best arm, and (1 − η)/2
+    under the other, where η = √(πC*mS/(16θK)). Good pays in the last H − 1 − m steps.
+
+    Args:
+        S: The number of bandit states. The model has two more, good and bad.
+        H: The horizon, at least 3.
+        c_star: The concentrability C*, at least 2.
+        K: The number of episodes that the model is to be hardest for.
+        m: The number of deciding steps, from 1 to H − 2.
+        risk: The risk that the model is to be hardest for. Under CVaR θ = α. Under the entropic
+            risk θ = e^(−|β|(H−1)), and good pays from step 2 on. Otherwise θ = 1.
+        seed: The seed that draws the best arms.
+
+    Returns:
+        The instance, with its `mdp`, its `logging` and `optimal` policies, and its `c_star`.
+
+    Raises:
+        InputError: If a size is out of range, K is below C*mS/(5θ), or θη is below 10⁻¹².
+        LimitError: If the model would not fit in memory.
+
+    Examples:
+        >>> import ocerl
+        >>> ocerl.instances.vote_family(S=3, H=7, c_star=4, K=100, m=2, risk="cvar:0.1").c_star
+        4.0
+    """
+    S, H, K = _checked_sizes(S, H, c_star, K)
+    m, risk = whole(m, "m"), parse_risk(risk)
+    _require(m <= H - 2, f"m must be at most H − 2 = {H - 2} for a step to pay, not {m}")
+    theta, prize = float(risk.alpha) if isinstance(risk, CVaR) else 1.0, H - 1 - m
+    if isinstance(risk, Entropic):
+        theta, prize = math.exp(-abs(risk.beta) * (H - 1)), H - 1
+    _require(c_star * m * S <= 5 * theta * K, f"K must be at least C*mS/(5θ), where θ = {theta:g}")
+    eta = math.sqrt(math.pi * c_star * m * S / (16 * theta * K))
+    _require(theta * eta >= 1e-12, "the arms' gap θη is below 10⁻¹², too fine for floats; lower K")
+    # With `left` deciding steps to go, a cell absorbs 1/left of the episodes that are in it.
+    votes = [
+        Exits((1 - eta) / 2 / left, (1 + eta) / 2 / left, eta / left) for left in range(m, 0, -1)
+    ]
+    exits = (Exits(good=1 - theta), *votes, *[Exits()] * (H - 1 - m))
+    return HardInstance(S=S, A=2, C=2, K=K, exits=exits, prize=prize, entry=2 / c_star, seed=seed)
 
 
 def _checked_sizes(S: int, H: int, c_star: float, K: int) -> tuple[int, int, int]:

@@ -16,7 +16,7 @@ from ocerl.mdp.counts import Counts
 from ocerl.mdp.hard_family import Exits, HardInstance
 from ocerl.mdp.policy import MarkovPolicy
 from ocerl.risk.spelling import parse_risk
-from ocerl.risk.utilities import Risk
+from ocerl.risk.utilities import Entropic, Mean, Risk
 
 _MANY = 200
 """Where an arm expects this many transitions of each kind, its error is the normal limit."""
@@ -36,12 +36,25 @@ class BayesRisk:
 
 
 def bayes_risk(family: HardInstance, risk: Risk | str) -> BayesRisk:
-    """The static Bayes risk on a frozen `hard_family`, at the K that it was built for."""
+    """The static Bayes risk on a frozen `hard_family` or a `vote_family`, at the family's own K."""
     risk = parse_risk(risk)
     risk.require_oce("the Bayes risk")
     good, bad, tau = np.array(family.exits).T
-    if (good != bad).any() or tau[-family.prize :].any():
-        raise InputError("the static Bayes risk needs a coin for a return; pass a frozen family")
+    # What an episode earns if it reaches good at each step.
+    earned = np.arange(len(tau) - 1.0, -1, -1).clip(max=family.prize)
+    late = (earned < family.prize)[family.deciding].any()
+    if (
+        tau[-1]
+        or not bad[family.deciding].all()
+        or (late and not isinstance(risk, Mean | Entropic))
+    ):
+        raise InputError(
+            "the static Bayes risk needs a coin for a return; pass a frozen hard_family, or a "
+            "vote_family built for this risk"
+        )
+    if late:
+        # These two risks depend on E u(return) alone, so part of the prize is a chance of it all.
+        good, tau = (x * risk.u(earned) / risk.u(family.prize) for x in (good, tau))
     # Every policy is in the bandit states equally often, so a miss has a fixed price.
     present = family.S * family.reach / (family.entry or 1)
     best = 1 - present @ (bad - tau) if family.survivors_paid else present @ (good + tau)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from ocerl.base.errors import InputError, LimitError
-from ocerl.mdp.hard_family import hard_family, race_family, tail_family
+from ocerl.mdp.hard_family import hard_family, race_family, tail_family, vote_family
 from ocerl.mdp.solve.coverage import occupancy
 from ocerl.mdp.solve.evaluation import evaluate
 from ocerl.mdp.solve.planning import plan
@@ -16,6 +16,8 @@ FAMILIES = [
     hard_family(**SIZES, theta=0.3),
     race_family(S=3, H=7, c_star=5, K=100),
     tail_family(S=3, H=5, c_star=3, K=10**4, alpha=0.3),
+    vote_family(S=3, H=6, c_star=3, K=100, m=3, risk="cvar:0.3"),
+    vote_family(S=3, H=6, c_star=3, K=100, m=3, risk="entropic:-0.5"),
 ]
 
 
@@ -74,3 +76,13 @@ def test_bad_sizes_are_named(change, names):
 def test_a_huge_family_is_refused():
     with pytest.raises(LimitError):
         hard_family(S=10**6, A=10, H=100, C=2, K=10**12)
+
+
+@pytest.mark.parametrize(
+    ("change", "names"),
+    [({"m": 5}, "m must"), ({"K": 35}, "at least"), ({"K": 10**26}, "too fine")],
+)
+def test_bad_vote_sizes_are_named(change, names):
+    sizes = {"S": 3, "H": 6, "c_star": 3, "K": 36, "m": 2, "risk": "cvar:0.1"}
+    with pytest.raises(InputError, match=names):
+        vote_family(**sizes | change)

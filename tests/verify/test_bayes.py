@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from ocerl.base.errors import InputError, LimitError
-from ocerl.mdp.hard_family import hard_family, race_family, tail_family
+from ocerl.mdp.hard_family import hard_family, race_family, tail_family, vote_family
 from ocerl.mdp.policy import MarkovPolicy
 from ocerl.mdp.solve.evaluation import evaluate
 from ocerl.mdp.solve.planning import plan
@@ -83,6 +83,24 @@ def test_static_risk_is_that_of_the_best_of_all_learners(sizes, risk):
     assert risk != "mean" or found.lower == pytest.approx(found.upper, abs=1e-12)
 
 
+@pytest.mark.parametrize("risk", ["mean", "cvar:0.5", "entropic:-0.3", "mean-variance:0.5"])
+def test_vote_risk_is_that_of_the_best_of_all_learners(risk):
+    def build(seed=0):
+        return vote_family(S=1, H=4, c_star=2.5, K=3, m=2, risk=risk, seed=seed)
+
+    found, truth = bayes_risk(build(), risk), brute_force(build, risk, "static")
+    assert found.lower - 1e-11 <= truth <= found.upper + 1e-11
+    assert found.upper - found.lower < (1e-12 if risk in ("mean", "cvar:0.5") else 0.3 * truth)
+
+
+@pytest.mark.parametrize(("beta", "H"), [(-1, 12), (-2, 11)])
+def test_a_tiny_chance_of_voting_keeps_its_digits(beta, H):
+    theta, risk = np.exp(beta * (H - 1)), f"entropic:{beta}"
+    family = vote_family(S=2, H=H, c_star=2, K=int(1e4 / theta), m=3, risk=risk)
+    missed = cell_errors(family)[0][0] * family.exits[3].tau
+    assert bayes_risk(family, risk).lower == pytest.approx(missed / 1.5 / -beta, rel=0.01)
+
+
 def test_a_curved_utility_with_several_cells_gives_a_proper_interval():
     found = bayes_risk(hard_family(**TINY[0]), "entropic:-3")
     assert found.lower < found.upper < 1.15 * found.lower
@@ -136,6 +154,9 @@ def test_refusals():
         bayes_risk(hard_family(**TINY[0], frozen=False), "mean")
     with pytest.raises(InputError, match="concave"):
         bayes_risk(hard_family(**TINY[0]), "entropic:1")
+    early = vote_family(S=1, H=4, c_star=2, K=99, m=2, risk="entropic:-1")
+    with pytest.raises(InputError, match="built for this risk"):
+        bayes_risk(early, "cvar:0.5")
     for family in hard_family(**TINY[2]), race_family(S=1, H=3, c_star=2, K=9):
         with pytest.raises(InputError, match="tail_family"):
             tail_bayes_risk(family)

@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike
 from ocerl.base.arrays import Floats, Ints, distribution, floats
 from ocerl.base.errors import InputError
 from ocerl.mdp.model import MDP, Labels, positions
-from ocerl.mdp.solve.budgets import spent_units
-from ocerl.mdp.solve.induction import ObjectiveName
+from ocerl.mdp.solve.budgets import BudgetGrid, spent_units
+from ocerl.mdp.solve.objective import ObjectiveName
 from ocerl.risk.utilities import Risk
 
 NO_CHOICE = -1
@@ -35,10 +35,16 @@ class Policy(ABC):
 
     If there are any, they also stand in for a choice that a model does not allow.
     """
+    discount: float = 1.0
+    """The discount that it was made for. A budget falls by γ^(h−1) times the reward of step h."""
+    endless: bool = False
+    """Whether the last table serves every later step too, so that the policy acts for ever."""
 
     @property
     def horizon(self) -> int:
-        """H"""
+        """H, the number of steps. A policy that acts for ever has none."""
+        if self.endless:
+            raise InputError("this policy has no horizon; pass one that was made for a horizon")
         return len(self.table)
 
     @property
@@ -197,6 +203,30 @@ class BudgetPolicy(Policy):
     offset: float = 0.0
     credits: tuple[Ints, ...] | None = field(default=None, repr=False)
     """If given, [*batch, S, A] for each step: the grid steps taken off in place of the reward."""
+    resolution: float | None = None
+    """A paid reward is first rounded to the nearest multiple of this, as the log showed it."""
+
+    @classmethod
+    def on_grid(cls, grid: BudgetGrid, *, table: tuple[Ints, ...], place: Any, **rest: Any) -> Self:
+        """A policy that spends as `grid` does, from the first budget `grid.budgets(1)[place]`."""
+        return cls(
+            table=table,
+            unit=grid.unit,
+            offset=grid.offset,
+            first=tuple(map(grid.first, range(1, len(table) + 1))),
+            initial=(grid.low + np.asarray(place, dtype=np.int64))[()],
+            discount=grid.discount,
+            resolution=grid.resolution,
+            **rest,
+        )
+
+    def grid(self, rewards: ArrayLike) -> BudgetGrid:
+        """The budgets that the policy can come to hold, if rewards stay within these."""
+        j = self.first_budget()
+        paid = spent_units(rewards, self.unit, resolution=self.resolution)
+        paid = np.append(paid if self.credits is None else self.credits, 0)
+        spans = int(j.min()), int(j.max()), int(paid.min()), int(paid.max())
+        return BudgetGrid(self.unit, *spans, self.offset, self.discount, self.resolution)
 
     @property
     def batch(self) -> tuple[int, ...]:
@@ -212,7 +242,8 @@ class BudgetPolicy(Policy):
 
     def spent(self, h: int, trial: Ints, row: Ints, reward: Floats) -> Ints:
         if self.credits is None:
-            return spent_units(reward, self.unit)
+            weight = self.discount ** (h - 1)
+            return spent_units(reward, self.unit, weight=weight, resolution=self.resolution)
         credit: Ints = self.credits[h - 1].reshape(-1, len(self.states) * len(self.actions))
         return np.where(row < 0, 0, credit[trial, row])
 

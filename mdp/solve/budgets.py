@@ -16,6 +16,9 @@ from ocerl.mdp.step import Step
 _SLACK = 1e-9
 """A reward this close to a grid point, in grid steps, is on it."""
 _SINGLE = 1e-6
+"""The relative error that single precision can leave in a reward."""
+_FAR = 2.0**45
+"""More grid steps than any table has. Larger rewards count as this many, so sums stay in range."""
 MAX_OVERDRAFT = 1e-3
 """The most, in grid steps, by which `spent_units` exceeds a reward."""
 MAX_WORK = 10 * MAX_CELLS
@@ -24,17 +27,32 @@ MAX_WORK = 10 * MAX_CELLS
 
 def units(rewards: ArrayLike, unit: float) -> Ints:
     """Rewards as whole grid steps, rounded down."""
-    return np.asarray(np.floor(np.asarray(rewards) / unit + _SLACK).astype(np.int64))
+    steps = np.floor(np.asarray(rewards) / unit + _SLACK)
+    return np.asarray(np.clip(steps, -_FAR, _FAR).astype(np.int64))
 
 
-def spent_units(rewards: ArrayLike, unit: float) -> Ints:
-    """What rewards take off a deployed budget.
+def spent_units(
+    rewards: ArrayLike, unit: float, *, weight: float = 1.0, resolution: float | None = None
+) -> Ints:
+    """What rewards take off a budget, in whole grid steps: weight × reward, rounded down.
 
-    One that is below a grid point only by single precision counts as on it, so a policy acts
-    alike whether its rewards were logged or are paid as singles or as doubles.
+    With a `resolution`, each reward is first rounded to the nearest multiple of it, as the log
+    would have shown it. One that is below a grid point only by single precision counts as on it.
     """
-    steps = np.asarray(rewards, dtype=np.float64) / unit
+    paid = np.asarray(rewards, dtype=np.float64)
+    if resolution is not None:
+        paid = np.rint(paid / resolution) * resolution
+    steps = weight * paid / unit
     return units(steps + np.minimum(_SINGLE * abs(steps), MAX_OVERDRAFT - _SLACK), 1)
+
+
+def logged_resolution(rewards: Floats) -> float | None:
+    """The last decimal place that a log's rewards use, such as 0.01; None if they use many."""
+    for decimals in range(7):
+        shown = np.round(rewards, decimals)
+        if ((shown == rewards) | (shown.astype(np.float32) == rewards)).all():
+            return float(f"1e-{decimals}")
+    return None
 
 
 def lattice_unit(rewards: Floats, *, finest: float) -> float | None:
@@ -68,14 +86,37 @@ class BudgetGrid:
     least: int
     most: int
     offset: float = 0.0
+    discount: float = 1.0
+    """The reward of step h counts γ^(h−1) times, so budgets stay in the terms of step 1."""
+    resolution: float | None = None
+    """Rewards are first rounded to the nearest multiple of this."""
+
+    def spent(self, h: int, rewards: ArrayLike) -> Ints:
+        """What the rewards of step h take off j."""
+        weight = self.discount ** (h - 1)
+        return spent_units(rewards, self.unit, weight=weight, resolution=self.resolution)
+
+    def shift(self, h: int, spent: Ints) -> Ints:
+        """What spending at step h adds to a place in `budgets(h)`, to give one in the next."""
+        return self.first(h) - self.first(h + 1) - spent
+
+    def spent_before(self, h: int) -> tuple[int, int]:
+        """The least and the most that the steps before h can take off j."""
+        if self.discount == 1:
+            return (h - 1) * self.least, (h - 1) * self.most
+        weights = self.discount ** np.arange(h - 1)
+        # Before it was rounded to `least` or `most`, a reward lay up to a whole step further out.
+        least, most = np.outer([self.least - (self.least < 0), self.most + 1], weights)
+        return int(np.floor(least).sum()), int(np.floor(most + MAX_OVERDRAFT).sum())
 
     def first(self, h: int) -> int:
         """The lowest j at step h."""
-        return self.low - (h - 1) * self.most
+        return self.low - self.spent_before(h)[1]
 
     def size(self, h: int) -> int:
         """The number of budgets at step h."""
-        return self.high - self.low + 1 + (h - 1) * (self.most - self.least)
+        least, most = self.spent_before(h)
+        return self.high - self.low + 1 + most - least
 
     def budgets(self, h: int) -> Floats:
         """The budgets at step h."""
@@ -104,8 +145,8 @@ class BudgetGrid:
         `credits` [*batch, S, A], in grid steps, is taken off the budget in place of the reward.
         `combine` replaces the expectation, from [*batch, outcomes, b] to [*batch, S·A, b].
         """
-        paid = spent_units(step.base, self.unit) if credits is None else credits
-        extra = spent_units(step.extra, self.unit) * (credits is None)
+        paid = self.spent(h, step.base) if credits is None else credits
+        extra = self.spent(h, step.extra) * (credits is None)
         targets = self._targets(h, step, V, ended, paid, extra)
         return self._after_paying(h, (combine or step.laws.times)(targets), paid.max() - paid)
 
@@ -130,7 +171,7 @@ class BudgetGrid:
         if step.next_state.min() < 0:
             over = np.broadcast_to(ended[..., None, :], (*table.shape[:-2], 2, table.shape[-1]))
             table = np.concatenate([table, over], axis=-2)
-        width, starts = self.size(h) + int(np.ptp(paid)), self.most - int(paid.max()) - extra
+        width, starts = self.size(h) + int(np.ptp(paid)), self.shift(h, paid.max() + extra)
         before, after = max(0, -starts.min()), max(0, starts.max() + width - table.shape[-1])
         if before or after:  # read only by pairs of a row and an outcome that have no mass
             table = np.pad(table, [(0, 0)] * (table.ndim - 1) + [(before, after)], mode="edge")

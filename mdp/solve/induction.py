@@ -6,29 +6,16 @@ Q has the actions on its last axis and the states before them; trials and budget
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from ocerl.base.arrays import Bools, Floats, Ints
-from ocerl.base.errors import InputError
+from ocerl.mdp.solve.objective import ObjectiveName as ObjectiveName
+from ocerl.mdp.solve.objective import checked_objective as checked_objective
 
 Values = TypeVar("Values")
 ActionValues = TypeVar("ActionValues")
-ObjectiveName = Literal["static", "dynamic"]
-
-
-def checked_objective(objective: str) -> ObjectiveName:
-    """Return the objective, which has no default."""
-    match str(objective).lower():
-        case "static":
-            return "static"
-        case "dynamic":
-            return "dynamic"
-    raise InputError(
-        f"unknown objective {objective!r}; pass static (the risk of the total return) or "
-        "dynamic (the risk applied at every step)"
-    )
 
 
 @dataclass(frozen=True)

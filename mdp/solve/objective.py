@@ -1,0 +1,200 @@
+"""What a policy is judged by: a risk, where it is applied, and how later rewards count.
+
+With a discount γ and a terminal value T, the return is G = Σ_h γ^(h−1) r_h + γ^H T(s_(H+1)).
+The static objective is the risk of G. The dynamic one is V_h = risk(r_h + γ V_(h+1)), from
+V_(H+1) = T. An episode that ends early earns nothing more, not even T.
+"""
+
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from numbers import Real
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ocerl.base.arrays import Floats, floats, require_finite
+from ocerl.base.errors import InputError
+from ocerl.base.limits import MAX_CELLS
+from ocerl.mdp.model import positions
+from ocerl.mdp.solve.budgets import BudgetGrid, lattice_unit, spent_units, units
+from ocerl.risk.spelling import parse_risk
+from ocerl.risk.utilities import CVaR, Entropic, Mean, Risk
+
+ObjectiveName = Literal["static", "dynamic"]
+TerminalValue = Mapping[Any, float] | ArrayLike
+"""A value for each state in order, or a mapping from labels in which the rest are worth 0."""
+
+
+def checked_objective(objective: str) -> ObjectiveName:
+    """Return the objective's name, which has no default."""
+    match str(objective).lower():
+        case "static":
+            return "static"
+        case "dynamic":
+            return "dynamic"
+    raise InputError(
+        f"unknown objective {objective!r}; pass static (the risk of the total return) or "
+        "dynamic (the risk applied at every step)"
+    )
+
+
+def checked_discount(discount: Any) -> float:
+    """Return the discount as a float. None stands for no discount, which is 1."""
+    if discount is None:
+        return 1.0
+    if isinstance(discount, bool) or not (isinstance(discount, Real) and 0 < float(discount) <= 1):
+        raise InputError(
+            f"the discount must be in (0, 1], not {discount!r}; it multiplies each later step, "
+            "so 5% a step is 0.95"
+        )
+    return float(discount)
+
+
+@dataclass(frozen=True, eq=False)
+class Objective:
+    """A risk, applied to the whole return or at every step. `of` builds one from users' input."""
+
+    name: ObjectiveName
+    risk: Risk
+    discount: float = 1.0
+    terminal_value: Floats | None = field(default=None, repr=False)
+    """[S]: what each state is worth to an episode that is still running after the last step."""
+
+    @classmethod
+    def of(
+        cls,
+        objective: str,
+        risk: Risk | str,
+        *,
+        discount: float | None = None,
+        terminal_value: TerminalValue | None = None,
+        states: Sequence[Hashable] = (),
+    ) -> Self:
+        """Check the keywords that users pass. `states` are the labels for `terminal_value`."""
+        terminal = None if terminal_value is None else _by_state(terminal_value, states)
+        parsed = parse_risk(risk)
+        return cls(checked_objective(objective), parsed, checked_discount(discount), terminal)
+
+    @property
+    def nested(self) -> bool:
+        """Whether V_h = risk_at(h)(r + γ V_(h+1)) gives the value, so that no budget is needed."""
+        return self.name == "dynamic" or self.risk.time_consistent
+
+    @property
+    def stationary(self) -> bool:
+        """Whether that recursion holds and is the same at every step."""
+        return self.name == "dynamic" or isinstance(self.risk, Mean)
+
+    @property
+    def peaks_at_a_return(self) -> bool:
+        """Whether some possible return is a best first budget, as a quantile is for CVaR."""
+        return isinstance(self.risk, Mean | CVaR)
+
+    def weight(self, h: int) -> float:
+        """γ^(h−1): what a reward of 1 at step h adds to the return."""
+        return self.discount ** (h - 1)
+
+    def risk_at(self, h: int) -> Risk:
+        """The risk that the nested recursion applies at step h.
+
+        The static entropic risk of γX at β is γ times that of X at γβ, so β fades with h.
+        """
+        if self.name == "dynamic" or self.discount == 1 or not isinstance(self.risk, Entropic):
+            return self.risk
+        beta = float(self.risk.beta) * self.weight(h)
+        return Entropic(beta) if abs(beta) > 1e-200 else Mean()
+
+    def over_actions(self, h: int) -> Risk:
+        """How the nested recursion combines the values of a random policy's actions."""
+        return self.risk_at(h) if self.name == "static" and self.nested else Mean()
+
+    def terminal(self, states: int) -> Floats:
+        """[S]: V_(H+1), which is 0 without a terminal value."""
+        return np.zeros(states) if self.terminal_value is None else self.terminal_value
+
+    def remaining(self, steps: float, rewards: ArrayLike) -> tuple[float, float]:
+        """The least and the most that `steps` more steps can pay, discounted to the first of them.
+
+        Each reward lies within the range of `rewards`, and the episode may end after any step.
+        `steps` may be infinite. For the share in the whole return, multiply by `weight(h)`.
+        """
+        gamma, terminal = self.discount, self.terminal(1)
+        length = steps if gamma == 1 else (1 - gamma**steps) / (1 - gamma)
+
+        def least(reward: float, last: float) -> float:
+            whole = reward * length + gamma**steps * last if reward else gamma**steps * last
+            return float(min(reward, reward * length if reward else 0, whole) if steps else last)
+
+        low, high = float(np.min(rewards)), float(np.max(rewards))
+        return least(low, terminal.min()), 0 - least(-high, -terminal.max())
+
+    def lattice(self, rewards: Floats, horizon: int, *, finest: float) -> float | None:
+        """The largest unit, at least `finest`, that divides every term of the return."""
+        terms = [rewards, self.weight(horizon + 1) * self.terminal(1)]
+        # Each discounted step refines the lattice, so this loop gives up after a few.
+        for h in range(2, horizon + 1 if self.discount < 1 else 0):
+            if not lattice_unit(np.concatenate(terms), finest=finest):
+                return None
+            terms.append(self.weight(h) * rewards)
+        return lattice_unit(np.concatenate(terms), finest=finest)
+
+    def budget_unit(
+        self, rewards: Floats, horizon: int, *, finest: float, otherwise: float, off_lattice: float
+    ) -> float:
+        """The default step of a budget grid: the rewards' lattice, or `otherwise` without one.
+
+        Where the best first budget may lie between the lattice's points, each step is split
+        into equal parts of at most `off_lattice`.
+        """
+        unit = self.lattice(rewards, horizon, finest=finest) or otherwise
+        return unit if self.peaks_at_a_return else unit / math.ceil(unit / off_lattice - 1e-9)
+
+    def grid(
+        self,
+        unit: float,
+        rewards: ArrayLike,
+        horizon: int,
+        *,
+        first: tuple[float, float] | None = None,
+        resolution: float | None = None,
+    ) -> BudgetGrid:
+        """The budgets that rewards within the range of `rewards` can lead to.
+
+        First budgets span `first`, or by default the possible returns, among which the best one
+        lies (Lemma A.1 of the OCE paper). For `resolution`, see `spent_units`.
+        """
+        ends = [min(np.min(rewards), 0), max(np.max(rewards), 0)]
+        if not (ends[1] - ends[0]) / MAX_CELLS < unit < math.inf:
+            raise InputError(
+                f"epsilon is the budget grid's step; for rewards from {ends[0]:g} to {ends[1]:g}, "
+                f"pass one above {(ends[1] - ends[0]) / MAX_CELLS:g}, not {unit}"
+            )
+        least, most = spent_units(ends, unit, resolution=resolution).tolist()
+        grid = BudgetGrid(unit, 0, 0, least, most, 0.0, self.discount, resolution)
+        if first is not None:
+            low, high = units(first, unit).tolist()
+            return replace(grid, low=low, high=high)
+        last = np.append(self.weight(horizon + 1) * self.terminal(1), 0)
+        low, high = grid.spent_before(horizon + 1)
+        below, above = units([last.min(), -last.max()], unit).tolist()
+        return replace(grid, low=low + below, high=high - above)
+
+
+def _by_state(terminal_value: TerminalValue, states: Sequence[Hashable]) -> Floats:
+    if hasattr(terminal_value, "items"):
+        values, index = np.zeros(len(states)), positions(states)
+        for state, value in terminal_value.items():
+            if (name := str(state)) not in index:
+                raise InputError(f"terminal_value names {name!r}, which is not a state; remove it")
+            values[index[name]] = floats(value, f"the terminal value of {name!r}")
+    else:
+        values = floats(terminal_value, "terminal_value").copy()
+    if values.shape != (len(states),):
+        raise InputError(
+            f"terminal_value has shape {values.shape}; give one number for each of the "
+            f"{len(states)} states, or a mapping from states to numbers"
+        )
+    require_finite(values, lambda index: f"the terminal value of {str(states[index[0]])!r}")
+    return values

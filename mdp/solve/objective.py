@@ -16,8 +16,8 @@ from numpy.typing import ArrayLike
 
 from ocerl.base.arrays import Floats, floats, require_finite
 from ocerl.base.errors import InputError
+from ocerl.base.labels import LabelIndex
 from ocerl.base.limits import MAX_CELLS
-from ocerl.mdp.model import positions
 from ocerl.mdp.solve.budgets import BudgetGrid, lattice_unit, spent_units, units
 from ocerl.risk.spelling import parse_risk
 from ocerl.risk.utilities import CVaR, Entropic, Mean, Risk
@@ -141,12 +141,18 @@ class Objective:
         return lattice_unit(np.concatenate(terms), finest=finest)
 
     def budget_unit(
-        self, rewards: Floats, horizon: int, *, finest: float, otherwise: float, off_lattice: float
+        self,
+        rewards: Floats,
+        horizon: int = 1,
+        *,
+        finest: float,
+        otherwise: float,
+        off_lattice: float,
     ) -> float:
         """The default step of a budget grid: the rewards' lattice, or `otherwise` without one.
 
         Where the best first budget may lie between the lattice's points, each step is split
-        into equal parts of at most `off_lattice`.
+        into equal parts of at most `off_lattice`. The horizon matters only with a discount.
         """
         unit = self.lattice(rewards, horizon, finest=finest) or otherwise
         return unit if self.peaks_at_a_return else unit / math.ceil(unit / off_lattice - 1e-9)
@@ -184,11 +190,11 @@ class Objective:
 
 def _by_state(terminal_value: TerminalValue, states: Sequence[Hashable]) -> Floats:
     if hasattr(terminal_value, "items"):
-        values, index = np.zeros(len(states)), positions(states)
+        values, index = np.zeros(len(states)), LabelIndex(states)
         for state, value in terminal_value.items():
-            if (name := str(state)) not in index:
-                raise InputError(f"terminal_value names {name!r}, which is not a state; remove it")
-            values[index[name]] = floats(value, f"the terminal value of {name!r}")
+            if (s := index.find(state)) is None:
+                raise InputError(f"terminal_value names {state!r}, which is not a state; remove it")
+            values[s] = floats(value, f"the terminal value of {state!r}")
     else:
         values = floats(terminal_value, "terminal_value").copy()
     if values.shape != (len(states),):

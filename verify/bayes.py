@@ -6,6 +6,7 @@ whatever the utility. docs/proofs/lower-bounds.md derives what is computed here.
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -162,11 +163,11 @@ class _Cell:
         for j in range(self.harmonics):
             angle = 2 * math.pi * j / self.period
             waves = (m * np.exp(1j * angle * n) for m, n in zip(masses, counts, strict=True))
-            all_below = np.outer(*waves).ravel()[order].cumsum() ** self.arms
+            highest = _law_of_maximum(np.outer(*waves).ravel()[order], self.arms)
             others = np.exp(self.elsewhere * np.expm1(1j * angle) - 1j * angle * self.K)
             others *= 2 if j else 1
-            weighted += others * (ratios @ np.diff(all_below, prepend=0))
-            total += others * all_below[-1]
+            weighted += others * (ratios @ highest)
+            total += others * highest.sum()
         return 1 - weighted.real / total.real / self.arms
 
     def normal_error(self) -> float:
@@ -176,6 +177,19 @@ class _Cell:
         lead = self.exits.tau * math.sqrt(self.pulls * (1 / self.chances).sum())
         z, weights = np.polynomial.hermite_e.hermegauss(100)
         return float(1 - weights @ ndtr(z + lead) ** (self.arms - 1) / weights.sum())
+
+
+def _law_of_maximum(masses: Any, draws: int) -> Any:
+    """The masses of the largest of independent draws, given one draw's in increasing order.
+
+    The difference of two powers is factored, since huge ratios multiply the tail's tiny masses.
+    """
+    up_to = masses.cumsum()
+    below, power, factor = up_to - masses, 1, 1
+    for _ in range(draws - 1):
+        power = power * up_to
+        factor = factor * below + power
+    return masses * factor
 
 
 def _spread(mean: float) -> int:

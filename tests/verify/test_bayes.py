@@ -5,6 +5,7 @@ from math import factorial, prod
 
 import numpy as np
 import pytest
+from scipy.stats import binom
 
 from ocerl.base.errors import InputError, LimitError
 from ocerl.mdp.hard_family import hard_family, race_family, tail_family, vote_family
@@ -89,7 +90,7 @@ def test_vote_risk_is_that_of_the_best_of_all_learners(risk):
         return vote_family(S=1, H=4, c_star=2.5, K=3, m=2, risk=risk, seed=seed)
 
     found, truth = bayes_risk(build(), risk), brute_force(build, risk, "static")
-    assert found.lower - 1e-11 <= truth <= found.upper + 1e-11
+    assert found.lower - 1e-12 <= truth <= found.upper + 1e-12
     assert found.upper - found.lower < (1e-12 if risk in ("mean", "cvar:0.5") else 0.3 * truth)
 
 
@@ -162,3 +163,12 @@ def test_refusals():
             tail_bayes_risk(family)
     with pytest.raises(LimitError, match="terms"):
         tail_bayes_risk(tail_family(S=1, H=3, c_star=2, K=10**18, alpha=1e-8))
+
+
+@pytest.mark.parametrize("K", [1, 2, 7, 300])
+def test_the_vote_error_is_that_of_a_majority(K):
+    """At K = 1 the votes are all but certain, and their likelihood ratios are huge."""
+    family = vote_family(S=2, H=3, c_star=2.5, K=K, m=1)
+    right, votes = (1 + family.exits[1].tau) / 2, np.arange(K + 1)
+    wrong = (binom.cdf((votes - 1) // 2, votes, right) + binom.cdf(votes // 2, votes, right)) / 2
+    assert cell_errors(family)[0] == pytest.approx(binom.pmf(votes, K, 0.4) @ wrong, abs=1e-12)

@@ -17,6 +17,8 @@ epsilon, rounding = symbols("epsilon rounding", nonnegative=True)
 beta = Symbol("beta", real=True, nonzero=True)
 #: The tail mass of CVaR. It counts as 1 under any other risk.
 alpha = Symbol("alpha", positive=True)
+#: The weight of the variance under the mean-variance risk.
+c = Symbol("c", positive=True)
 
 #: U[h] = E_π* ‖φ(s_h, a_h)‖ in the inverse Gram norm; U_max[h] is the largest that π* can reach.
 U = IndexedBase("U", nonnegative=True)

@@ -70,7 +70,10 @@ def parameters(result: Bound) -> dict[str, Any]:
     for reading in (result.claimed, result.relied):
         setting, occurring = reading.setting, reading.statement.parts.atoms(sp.Symbol, sp.Indexed)
         for key, value in setting.values.items():
-            if key in occurring - {symbols.alpha, symbols.beta} or key in setting.risk_symbols:
+            if (
+                key in occurring - {symbols.alpha, symbols.beta, symbols.c}
+                or key in setting.risk_symbols
+            ):
                 derived = isinstance(value, sp.Basic) and value.args and not setting.missing(key)
                 used[str(key).removesuffix("[h]")] = setting.value(key) if derived else value
     return {name: used[name] for name in (*PARAMETERS, *sorted(used)) if name in used}

@@ -130,7 +130,7 @@ def free_risks(statement: Statement) -> dict[str, Risk]:
     return {
         "cvar": CVaR(symbols.alpha),
         "entropic": Entropic(beta),
-        "mean-variance": MeanVariance(sp.Symbol("c", positive=True)),
+        "mean-variance": MeanVariance(symbols.c),
     }
 
 
@@ -163,7 +163,7 @@ def read_values(
         symbol.name: Parameter(symbol, "a finite number other than 0", low=-math.inf)
         for symbol in risk_symbols(risk)
     }
-    declared = statement.parts.free_symbols - {symbols.alpha, symbols.beta, symbols.h}
+    declared = statement.parts.free_symbols - {symbols.alpha, symbols.beta, symbols.c, symbols.h}
     extra = {str(x): Parameter(x, "a number above 0") for x in declared if x.is_Symbol}
     known = extra | PARAMETERS | own
     values = {}
@@ -181,6 +181,7 @@ def read_values(
 def risk_values(risk: Risk | None) -> dict[sp.Basic, Any]:
     """What the statements' own α and β stand for under this risk."""
     named = {symbols.alpha: getattr(risk, "alpha", 1), symbols.beta: getattr(risk, "beta", 0)}
+    named[symbols.c] = getattr(risk, "c", 0)
     return {key: sp.S(x) for key, x in named.items() if key not in risk_symbols(risk)}
 
 

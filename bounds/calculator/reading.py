@@ -50,6 +50,11 @@ class Reading:
             risk = free_risks(self.statement).get(str(risk).partition(":")[0], risk)
         return _under(risk, self.statement.rate)
 
+    @property
+    def exact_rate(self) -> sp.Expr:
+        """The statement's rate under this risk, with nothing simplified away."""
+        return self.rate
+
     @cached_property
     def checks(self) -> dict[str, Any]:
         """For each assumption that can be checked, whether it is met; None if undecided."""

@@ -1,6 +1,8 @@
 """Theorem 4.1 of the OCE paper: the minimax lower bound for tabular models."""
 
-from sympy import Min, Rational, floor, sqrt
+from dataclasses import replace
+
+from sympy import Max, Min, Rational, floor, sqrt
 
 from ocerl.bounds.papers import OCE_PAPER
 from ocerl.bounds.statement import Assumption, Statement
@@ -23,8 +25,9 @@ PRINTED = Statement(
     paper=OCE_PAPER,
     side="lower",
     verdict=Verdict.CONDITIONAL,
-    reason="The proof reverses two inequalities, so its constant 1/48 is not established. The "
-    "rate holds for H ≥ 3 by another proof (oce-4.1-rate), and from a fixed start fails at H = 2.",
+    reason="It is 0 for most CVaR levels: every α < 1 − 1/(2H). From a fixed start it fails at "
+    "H = 2. Its proof reverses two inequalities, but other proofs give its rate for H ≥ 3 "
+    "(oce-4.1-rate), and its constant 1/48 for the static objective and H ≥ 7 (oce-4.1-constant).",
     algorithm="any",
     objective="both",
     expression=printed_rate / 48,
@@ -46,10 +49,24 @@ RATE = Statement(
     reason="The printed rate, with a fixed start and a smaller constant.",
     algorithm="any",
     objective="both",
-    expression=proved_rate / 244,
+    expression=proved_rate / 230,
     rate=proved_rate,
     assumptions=(*SIZES, THREE_STEPS, BURN_IN),
     defaults=PRINTED.defaults,
+)
+
+deciding = Max(1, floor(H / 3) - 1, evaluate=False)
+share = (1 - 1 / H) * (H - 1 - deciding) / H * Rational(100, 903)
+
+CONSTANT = replace(
+    RATE,
+    id="oce-4.1-constant",
+    revision="its constant proved",
+    reason="For the static objective this is at least the printed bound, constant included, once "
+    "H ≥ 7.",
+    objective="static",
+    expression=printed_gain * share * sqrt(c_star * (deciding * (S - 2) + 1) / K),
+    rate=printed_rate,
 )
 
 # Two of the S states are the absorbing ones; each of the others is a bandit at each early step.
@@ -68,7 +85,7 @@ REPAIRED = Statement(
     "the best action of each state and step from the others.",
     algorithm="any",
     objective="static",
-    expression=repaired_rate / 22,
+    expression=repaired_rate / 21,
     rate=repaired_rate,
     assumptions=(
         *SIZES,
@@ -80,4 +97,4 @@ REPAIRED = Statement(
     defaults={rho: Rational(1, 2), theta: Min(alpha, Rational(1, 2), evaluate=False)},
 )
 
-STATEMENTS = (PRINTED, REPAIRED, RATE)
+STATEMENTS = (PRINTED, REPAIRED, RATE, CONSTANT)

@@ -20,7 +20,7 @@ LOWER = Statement(
     algorithm="any",
     objective="dynamic",
     family=CVaR,
-    expression=Min(1, rate, evaluate=False) / 19,
+    expression=Min(1, rate, evaluate=False) / 13,
     rate=rate,
     assumptions=(*SIZES, THREE_STEPS),
 )

@@ -59,10 +59,10 @@ def test_a_huge_count_is_rounded_up(H):
 def test_what_every_learner_needs():
     dynamic = episodes_needed("oce-3.1", "cvar:0.1", target=0.01, **SIZES)
     assert dynamic.necessary_claim == "oce-iterated-cvar-lower"
-    assert dynamic.necessary == math.ceil(2 * 2 / (0.1**4 * 361 * 0.01**2))
+    assert dynamic.necessary == math.ceil(2 * 2 / (0.1**4 * 169 * 0.01**2))
     static = episodes_needed("oce-3.2", "cvar:0.1", target=0.01, **SIZES)
     assert static.necessary_claim == "oce-4.1-repaired"
-    assert static.necessary == math.ceil((2 / 22) ** 2 * 2 * 2 * 3 / (0.1 * 0.01**2))
+    assert static.necessary == math.ceil((2 / 21) ** 2 * 2 * 2 * 3 / (0.1 * 0.01**2))
     assert episodes_needed("oce-4.1", "cvar:0.1", target=0.01, **SIZES).episodes == static.necessary
     one_hot = episodes_needed("oce-5.2", "cvar:0.1", target=0.01, one_hot=True, **SIZES)
     assert one_hot.necessary == static.necessary

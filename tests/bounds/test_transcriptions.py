@@ -193,15 +193,15 @@ def test_lower_bounds(risk, H, rho, paid):
     given = {"H": H, "S": 6, "A": 3, "c_star": 4.5, "K": 10**6, "rho": float(rho)}
     theta = mpf("0.1" if risk == "cvar:0.1" else "0.5")
     printed = gain(u, mpf(rho) * H, 1 - 1 / mpf(2 * H))
-    repaired = gain(u, paid, theta) / 22 * sqrt(theta * 3 * 4 * (H - paid) / K)
+    repaired = gain(u, paid, theta) / 21 * sqrt(theta * 3 * 4 * (H - paid) / K)
     ours = bound("oce-4.1", risk, **given)
     assert ours.printed == pytest.approx(printed / 48 * sqrt(4.5 * 6 * H / K), rel=1e-9, abs=1e-18)
     assert close(ours.valid, repaired, 1e-9)
-    rate = printed / 244 * sqrt(4.5 * 4 * H / K)
+    rate = printed / 230 * sqrt(4.5 * 4 * H / K)
     assert bound("oce-4.1-rate", risk, **given).valid == pytest.approx(rate, rel=1e-9, abs=1e-18)
 
 
-@pytest.mark.parametrize(("K", "expected"), [(10, 1 / 19), (8 * 10**6, 0.1 / 19)])
+@pytest.mark.parametrize(("K", "expected"), [(10, 1 / 13), (8 * 10**6, 0.1 / 13)])
 def test_iterated_cvar_lower_bound(K, expected):
     ours = bound("oce-iterated-cvar-lower", "cvar:0.1", H=5, S=6, A=2, c_star=2, K=K)
     assert ours.valid == pytest.approx(expected)

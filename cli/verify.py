@@ -1,10 +1,16 @@
 """`ocerl verify`."""
 
-from typing import Annotated
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ocerl.base.errors import InputError
+from ocerl.base.progress import progress
 from ocerl.cli.shared import AsJson, show
+
+if TYPE_CHECKING:
+    from ocerl.verify.claim import Claim
 
 
 def command(
@@ -14,27 +20,58 @@ def command(
     thorough: Annotated[
         bool, typer.Option("--thorough", help="A hundred times the trials, from other seeds.")
     ] = False,
-    only_list: Annotated[bool, typer.Option("--list", help="Name the claims; run none.")] = False,
+    only_list: Annotated[
+        bool, typer.Option("--list", help="List the claims with their verdicts; run none.")
+    ] = False,
+    power: Annotated[
+        bool,
+        typer.Option(
+            "--power", help="Measure how far a bonus or bound can shrink before the evidence fails."
+        ),
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Run the evidence for the papers' claims. Exits with 0 if it reproduces every verdict."""
-    from rich.console import Console
-    from rich.progress import track
-
     from ocerl.verify.claim import THOROUGH, USUAL
     from ocerl.verify.ledger import find, ledger, run_all
-    from ocerl.verify.verdicts import verdict_table
+    from ocerl.verify.result import described
+    from ocerl.verify.verdicts import claim_table, verdict_table
 
+    if thorough + only_list + power > 1:
+        raise InputError("--thorough, --list and --power are different jobs; pass one of them")
     chosen = [find(name) for name in claims] if claims else list(ledger().values())
     if only_list:
-        names = [{"id": claim.id, "title": claim.title} for claim in chosen]
-        lines = "\n".join(f"{claim.id}: {claim.title}" for claim in chosen)
-        return show({"claims": names}, lines, as_json=as_json)
-    console = Console(stderr=True)
+        return show({"claims": list(map(described, chosen))}, claim_table(chosen), as_json=as_json)
+    if power:
+        return _show_power(chosen, as_json=as_json)
     running = run_all(chosen, THOROUGH if thorough else USUAL)
-    quiet = not (thorough or console.is_terminal)
-    results = list(track(running, "Checking", total=len(chosen), console=console, disable=quiet))
+    results = list(progress(running, "Checking", total=len(chosen)))
     parts = [str(result) for result in results if claims or not result.ok]
     text = "\n\n".join(parts if claims else [*parts, verdict_table(results)])
     show({"claims": [result.summary() for result in results]}, text, as_json=as_json)
     raise typer.Exit(0 if all(result.ok for result in results) else 1)
+
+
+def _show_power(chosen: "list[Claim]", *, as_json: bool) -> None:
+    """Measure each piece of evidence that records a power, and show it beside the record."""
+    from ocerl.verify.power import measure
+
+    pieces = [
+        (claim.id, number, evidence)
+        for claim in chosen
+        for number, evidence in enumerate(claim.evidence, 1)
+        if evidence.power.factors
+    ]
+    if not pieces:
+        raise InputError("that evidence has no bonus or bound to shrink; pass one like ent-5.1")
+    rows, lines = [], ["The largest factor on each constant at which the evidence fails:"]
+    for name, number, evidence in progress(pieces, "Measuring"):
+        measured, recorded = measure(evidence), evidence.power
+        powers = {"measured": asdict(measured), "recorded": asdict(recorded)}
+        rows.append({"id": name, "evidence": number, **powers})
+        factors = (
+            f"{constant} {factor:g} (recorded {recorded.factors[constant]:g})"
+            for constant, factor in measured.factors.items()
+        )
+        lines.append(f"{name}, evidence {number}: {', '.join(factors)}")
+    show({"power": rows}, "\n".join(lines), as_json=as_json)

@@ -1,18 +1,15 @@
 """How a claim and its evidence are declared."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from enum import StrEnum
+from typing import Any
 
 import numpy as np
 
+from ocerl.base.errors import InputError
+from ocerl.bounds.papers import ENTROPIC_PAPER, OCE_PAPER, Paper
 from ocerl.bounds.verdict import Verdict
-
-OCE_PAPER = (
-    "General Risk Measure Meets Offline RL: Provably Efficient Risk-Sensitive Offline RL via "
-    "Optimized Certainty Equivalent"
-)
-ENTROPIC_PAPER = "Pessimism Meets Risk: Risk-Sensitive Offline Reinforcement Learning"
 
 
 @dataclass(frozen=True)
@@ -58,33 +55,154 @@ class Finding:
     """A sentence or two: the instance, and what happened."""
     values: Mapping[str, str] = field(default_factory=dict)
     """The numbers to check by hand, such as both sides of an inequality."""
+    inconclusive: bool = False
+    """It is not ok, yet shows nothing to be false: it crashed, or had too few trials."""
+
+    @property
+    def rejects(self) -> bool:
+        """Whether it shows the statement that it was run on to be false."""
+        return not (self.ok or self.inconclusive)
+
+
+@dataclass(frozen=True)
+class Control:
+    """A false statement near a claim, which the claim's own evidence must reject."""
+
+    statement: str
+    """The false statement, as a sentence."""
+    changes: Mapping[str, Any]
+    """The keywords that make the evidence's function test this statement instead."""
+    claim: str = ""
+    """The false statement's id, if it is in the ledger, as the one that a repair replaces is."""
+
+
+@dataclass(frozen=True)
+class Power:
+    """How wrong a theorem's constants would have to be for a piece of evidence to notice.
+
+    Each field is a keyword of the evidence's function, and holds the largest factor at which the
+    evidence rejects the theorem: 1 would be perfect, and 0 says that no factor was rejected. It
+    is None where the function has no such keyword. `ocerl verify --power` measures the factors.
+    """
+
+    bonus: float | None = None
+    """The learner's bonus is multiplied by this."""
+    bound: float | None = None
+    """An upper bound is multiplied by this, and a lower bound is divided by it."""
+
+    @property
+    def factors(self) -> dict[str, float]:
+        """The factors that apply, by their keywords."""
+        given = {each.name: getattr(self, each.name) for each in fields(self)}
+        return {name: factor for name, factor in given.items() if factor is not None}
+
+
+UNMEASURED = Power()
+LOOSE = 0.1
+"""Below this power, trials would miss a tenfold error in a constant, and so say little."""
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """A check that can fail."""
+    """A check that can fail, and the false statements on which it is shown to."""
 
     kind: Kind
-    run: Callable[[Effort], Finding]
+    run: Callable[..., Finding]
+    """Called with an `Effort`, and for a control with the control's keywords too."""
+    controls: tuple[Control, ...] = ()
+    power: Power = UNMEASURED
+
+    @property
+    def all_controls(self) -> tuple[Control, ...]:
+        """The declared controls, and one for each factor of the power, which keeps it true."""
+        tighter = (
+            Control(f"The same with a {name} {1 / factor:,g} times tighter.", {name: factor})
+            for name, factor in self.power.factors.items()
+            if factor
+        )
+        return (*self.controls, *tighter)
+
+
+class Form(StrEnum):
+    """What sort of statement a claim is."""
+
+    THEOREM = "Theorem"
+    LEMMA = "Lemma"
+    REMARK = "Remark"
+    """Anything else that is asserted: a comparison, a line of a proof, a table or an experiment."""
+    CODE = "Check of the code"
+
+
+class Severity(StrEnum):
+    """How much must change for a statement that is not true as printed, by one rule for all.
+
+    The verdict is on the statement as printed, however small the fault. The severity is then the
+    first of these that fits.
+    """
+
+    MISPRINT = "misprint"
+    """The paper has the right form elsewhere, in its proof or where it uses the statement, or
+    quotes it from a source that has. Copying that in mends it, and nothing else changes."""
+    MENDABLE = "step that can be mended"
+    """It needs a new argument, constant or side condition. With that, the paper's conclusions
+    that depend on it keep their printed rates and algorithms."""
+    FALSE = "false result"
+    """Any repair changes a rate, an algorithm or a conclusion: its own, or a theorem's that it
+    carries the fault into."""
+
+
+@dataclass(frozen=True)
+class RootCause:
+    """One mistake, which every claim that fails because of it points to."""
+
+    title: str
+    explanation: str
+
+
+@dataclass(frozen=True)
+class Proof:
+    """Where this project proves a claim."""
+
+    page: str
+    """The page's path, such as "docs/proofs/tabular.md"."""
+    heading: str
+    """The text of the heading that the proof stands under, without the leading # signs."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Claim:
-    """One statement of a paper, or a repair of one. The texts are plain Unicode."""
+    """One statement, of a paper or of this project. The texts are plain Unicode."""
 
     id: str
+    """A name to ask for it by. Nothing is read from its parts."""
     title: str
-    """A few words, for the table of verdicts."""
-    source: str
-    """Such as "OCE Theorem 3.1", "Entropic Lemma B.6" or "docs/proofs/tabular.md"."""
+    """A few words that make sense in any list, and name the theorem or lemma concerned."""
+    paper: Paper | None = None
+    """The paper that makes the claim. It is None for our own, and so for every repair."""
+    form: Form = Form.REMARK
+    number: str = ""
+    """The number of the theorem or lemma, such as "3.1" or "B.6"."""
+    place: str = ""
+    """Where a claim with no number stands, such as "Section 2" or "after Theorem 5.1"."""
+    source: str = ""
+    """The older way to give the paper and the place, as one text."""
     statement: str
     assumptions: str = ""
+    symbols: Mapping[str, str] = field(default_factory=dict)
+    """The meaning of each symbol that the glossary lacks, or that means something else here."""
     verdict: Verdict
-    evidence: tuple[Evidence, ...]
+    evidence: tuple[Evidence, ...] = ()
+    unchecked: str = ""
+    """Why nothing here could show the verdict to be wrong. Lists then say "unchecked" instead."""
+    proof: Proof | None = None
     rests_on: tuple[str, ...] = ()
     """The ids of the claims that its proof uses."""
+    repairs: str = ""
+    """The id of the claim that this one replaces or sharpens."""
     cause: str = ""
     """Why it fails or is unproved; needed unless it holds."""
+    severity: Severity | None = None
+    root_cause: RootCause | None = None
     repair: str = ""
     """What is true in its place, naming the repaired claim's id where there is one."""
 
@@ -92,10 +210,49 @@ class Claim:
         kinds = {evidence.kind for evidence in self.evidence}
         supported, witnessed = bool(kinds - {Kind.WITNESS, Kind.SEARCH}), Kind.WITNESS in kinds
         justified = {
-            Verdict.HOLDS: supported and not witnessed,
+            Verdict.HOLDS: (supported or self.unchecked) and not witnessed,
             Verdict.CONDITIONAL: supported and witnessed and self.cause,
             Verdict.REFUTED: witnessed and self.cause,
             Verdict.OPEN: Kind.SEARCH in kinds and not witnessed and self.cause,
         }
         if not justified[self.verdict]:
-            raise ValueError(f"{self.id} lacks the evidence or cause that `{self.verdict}` needs")
+            raise InputError(f"{self.id} lacks the evidence or cause that `{self.verdict}` needs")
+        if self.source and not self.paper:
+            papers = {"OCE": OCE_PAPER, "Entropic": ENTROPIC_PAPER}
+            object.__setattr__(self, "paper", papers.get(self.source.split()[0].rstrip(",")))
+
+    @property
+    def citation(self) -> str:
+        """The paper and the place in it, or for a claim of our own, the page of its proof."""
+        place = f"{self.form} {self.number}" if self.number else self.place
+        origin = self.paper.name if self.paper else self.proof.page if self.proof else ""
+        return self.source or ", ".join(filter(None, (origin, place))) or "this project"
+
+    @property
+    def controls(self) -> tuple[Control, ...]:
+        """The false statements that its evidence must reject."""
+        return tuple(control for each in self.evidence for control in each.all_controls)
+
+    @property
+    def power(self) -> Power:
+        """The best power among its pieces of evidence."""
+        best: dict[str, float] = {}
+        for evidence in self.evidence:
+            for name, factor in evidence.power.factors.items():
+                best[name] = max(factor, best.get(name, 0))
+        return Power(**best)
+
+    @property
+    def rests_on_proof(self) -> bool:
+        """Whether its constants are too loose for its trials to say much."""
+        return any(factor < LOOSE for factor in self.power.factors.values())
+
+    @property
+    def standing(self) -> str:
+        """The verdict as lists show it, with what qualifies it."""
+        if self.unchecked:
+            return "unchecked"
+        if self.severity is Severity.MISPRINT:
+            return "misprint"
+        by_proof = self.verdict is Verdict.HOLDS and self.rests_on_proof
+        return "holds by proof" if by_proof else str(self.verdict)

@@ -2,7 +2,8 @@
 
 import pytest
 
-from ocerl.verify.ledger import ledger, run
+from ocerl.verify.ledger import ledger
+from ocerl.verify.result import run
 
 
 @pytest.mark.parametrize("claim", ledger().values(), ids=ledger().keys())

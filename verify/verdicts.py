@@ -1,30 +1,64 @@
-"""The table of claims and verdicts that ends every run."""
+"""The table of claims and verdicts, and the headline under it."""
 
+import textwrap
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from ocerl.bounds.verdict import Verdict
-from ocerl.verify.ledger import Result
+from ocerl.verify.claim import Claim
+from ocerl.verify.result import WIDTH, Result
+
+MEANINGS = {
+    "misprint": "A misprint is false as printed, and the paper's own text shows what was meant.",
+    "holds by proof": "“Holds by proof” marks constants too loose for trials to say much.",
+    "unchecked": "An unchecked claim has no evidence that could fail.",
+}
+"""The standings that are not plain verdicts."""
+
+
+def headline(claims: Iterable[Claim]) -> str:
+    """How many claims have each verdict, with misprints and unchecked claims counted apart."""
+    counts = Counter(claim.standing for claim in claims)
+    counts[Verdict.HOLDS] += counts.pop("holds by proof", 0)
+    order = (*Verdict, *MEANINGS)
+    plural = {Verdict.HOLDS: "hold", "misprint": "misprints"}
+    return ", ".join(
+        f"{counts[name]} {plural.get(name, name) if counts[name] > 1 else name}"
+        for name in order
+        if counts[name]
+    )
+
+
+def claim_table(claims: Sequence[Claim], *notes: str) -> str:
+    """A line for each claim with its verdict, then the headlines and what they mean."""
+    rows = [("claim", "verdict", "about"), *((c.id, c.standing, c.title) for c in claims)]
+    id_width, verdict_width = (max(len(row[i]) for row in rows) for i in range(2))
+    lines = []
+    for name, standing, title in rows:
+        left = f"{name:{id_width}}  {standing:{verdict_width}}  "
+        lines += textwrap.wrap(title, WIDTH, initial_indent=left, subsequent_indent=" " * len(left))
+    origins: dict[str, list[Claim]] = {}
+    for claim in sorted(claims, key=lambda claim: not claim.paper):
+        origin = claim.paper.title if claim.paper else "This project's repairs, results and code"
+        origins.setdefault(origin, []).append(claim)
+    standings = {claim.standing for claim in claims}
+    paragraphs = [
+        *(f"{origin}: {headline(group)}." for origin, group in origins.items()),
+        *(meaning for standing, meaning in MEANINGS.items() if standing in standings),
+        *notes,
+        "Verdicts are model-labelled, not peer-reviewed. `ocerl verify CLAIM` shows why.",
+    ]
+    wrapped = (textwrap.fill(each, WIDTH, break_on_hyphens=False) for each in paragraphs)
+    return "\n".join([*lines, "", *wrapped])
 
 
 def verdict_table(results: Sequence[Result]) -> str:
-    """A line for each claim, then the tally and what it means."""
-    rows = [("claim", "verdict", "evidence", "about")] + [
-        (r.claim.id, r.verdict, "reproduced" if r.ok else "FAILED", r.claim.title) for r in results
-    ]
-    width = max(len(row[0]) for row in rows)
-    lines = [f"{name:{width}}  {verdict:11}  {ok:10}  {title}" for name, verdict, ok, title in rows]
-    tally = Counter(result.verdict for result in results)
+    """The table of the claims that were run, and whether their verdicts were reproduced."""
     failed = [result.claim.id for result in results if not result.ok]
-    return "\n".join(
-        [
-            *lines,
-            "",
-            "Verdicts: " + ", ".join(f"{tally[verdict]} {verdict}" for verdict in Verdict) + ".",
-            f"The evidence FAILED to reproduce the verdict on {', '.join(failed)}."
-            if failed
-            else "Every verdict was reproduced, the refutations too: this does not say that "
-            "the papers are right.",
-            "Verdicts are model-labelled, not peer-reviewed. `ocerl verify CLAIM` shows why.",
-        ]
+    outcome = (
+        f"The evidence FAILED to reproduce the verdict on {', '.join(failed)}."
+        if failed
+        else "Every verdict was reproduced, the refutations too: this does not say that the "
+        "papers are right."
     )
+    return claim_table([result.claim for result in results], outcome)

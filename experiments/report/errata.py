@@ -1,22 +1,32 @@
 """The errata: what is wrong in each paper, the witness and the repair, as Markdown."""
 
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Sequence
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ocerl.bounds.catalogue import THEOREMS
+from ocerl.bounds.catalogue import statements
+from ocerl.bounds.papers import Paper
 from ocerl.bounds.verdict import Verdict
 from ocerl.experiments.report.mentions import pieces
-from ocerl.verify.claim import ENTROPIC_PAPER, OCE_PAPER, Claim, Kind
-from ocerl.verify.ledger import Result, ledger
-
-PAPERS = {"oce": OCE_PAPER, "ent": ENTROPIC_PAPER}
-"""Each paper's title, by the prefix of its claims."""
-PRINTED_THEOREMS = tuple(name for name in THEOREMS if name[-1].isdigit())
+from ocerl.verify.claim import Claim, Form, Kind
+from ocerl.verify.ledger import ledger
+from ocerl.verify.result import Result
 
 _ACTIVE = re.compile(r"[\\`*|$~]|\](?=\()|<(?=\S)|&(?=\S)|(?<![^\W_])_")
 """What Markdown could read as markup. An underscore after a letter cannot open emphasis."""
+
+
+def papers(claims: Iterable[Claim]) -> list[Paper]:
+    """The papers that make these claims, in the claims' order."""
+    return list(dict.fromkeys(claim.paper for claim in claims if claim.paper))
+
+
+def printed_theorems() -> list[Claim]:
+    """The theorems that the papers print."""
+    printed = {each.id for each in statements() if each.printed}
+    claims = ledger().values()
+    return [c for c in claims if c.id in printed or (c.paper and c.form is Form.THEOREM)]
 
 
 def disputed() -> list[Claim]:
@@ -34,13 +44,13 @@ def errata(results: Sequence[Result]) -> str:
     }
     repairs = [c for c in ledger().values() if c.id in named and c.verdict == Verdict.HOLDS]
     anchors = {claim.id for claim in repairs} | {result.claim.id for result in results}
-    papers = [
+    sections = [
         (
-            title,
-            [ledger()[name] for name in PRINTED_THEOREMS if name.startswith(prefix)],
-            [result for result in results if result.claim.id.startswith(prefix)],
+            paper.title,
+            [claim for claim in printed_theorems() if claim.paper == paper],
+            [result for result in results if result.claim.paper == paper],
         )
-        for prefix, title in PAPERS.items()
+        for paper in papers([*printed_theorems(), *(result.claim for result in results)])
     ]
     environment = Environment(
         loader=PackageLoader("ocerl.experiments.report", ""),
@@ -50,7 +60,7 @@ def errata(results: Sequence[Result]) -> str:
     )
     environment.filters |= {"text": markdown, "linked": lambda text: markdown(text, anchors)}
     template = environment.get_template("errata.md.jinja")
-    return template.render(papers=papers, repairs=repairs, shown=(Kind.WITNESS, Kind.SEARCH))
+    return template.render(papers=sections, repairs=repairs, shown=(Kind.WITNESS, Kind.SEARCH))
 
 
 def markdown(text: str, ids: Container[str] = ()) -> str:

@@ -15,15 +15,12 @@ from ocerl.bounds.verdict import Verdict
 from ocerl.experiments.figures.catalogue import FIGURES, reproduce
 from ocerl.experiments.figures.reproduction import Reproduction
 from ocerl.experiments.report import graph, typeset
-from ocerl.experiments.report.errata import PAPERS, PRINTED_THEOREMS
-from ocerl.verify.ledger import Result
+from ocerl.experiments.report.errata import papers, printed_theorems
+from ocerl.verify.claim import Claim, Form
+from ocerl.verify.result import Result, power_in_words
+from ocerl.verify.verdicts import headline
 
-_GROUPS = _OCE, _ENTROPIC, _OURS, _CODE = (
-    "The OCE paper",
-    "The entropic paper",
-    "Repairs and further results",
-    "Checks of the code",
-)
+_OURS, _CODE = "Repairs and further results", "Checks of the code"
 _VERDICTS = {
     Verdict.HOLDS: ("✓", "Evidence that could have failed did not. Tested is not proved."),
     Verdict.CONDITIONAL: ("◐", "It holds inside a stated condition, and fails outside it."),
@@ -44,9 +41,10 @@ def page(
     """The report on these results, which must include every claim that one of them rests on."""
     claims = {result.claim.id: result.claim for result in results}
     bounds = {each.id: each for each in statements() if each.id in claims}
+    printed = [c for c in claims.values() if c.paper and c.form is not Form.CODE]
     groups, needed_by = defaultdict(list), defaultdict(list)
     for result in results:
-        groups[_group(result)].append(result)
+        groups[_group(result.claim)].append(result)
         for base in result.claim.rests_on:
             needed_by[base].append(result.claim.id)
     environment = Environment(
@@ -58,6 +56,7 @@ def page(
     )
     environment.filters |= {
         "prose": partial(typeset.prose, ids=claims),
+        "power": power_in_words,
         "scripts": typeset.prose,
         "cell": partial(typeset.cell, ids=claims),
         "terms": lambda total: [typeset.cell(cell(term)) for term in total.as_ordered_terms()],
@@ -66,12 +65,15 @@ def page(
     return environment.get_template("page.html.jinja").render(
         claims=claims,
         bounds=bounds,
-        papers=PAPERS,
-        theorems=[bounds[name] for name in PRINTED_THEOREMS if name in bounds],
+        papers=papers(claims.values()),
+        headlines={c.paper: headline(x for x in printed if x.paper == c.paper) for c in printed},
+        theorems=[bounds[claim.id] for claim in printed_theorems() if claim.id in bounds],
         verdicts=_VERDICTS,
-        tally=Counter(result.verdict for result in groups[_OCE] + groups[_ENTROPIC]),
+        tally=Counter(claim.verdict for claim in printed),
         failed=[result.claim.id for result in results if not result.ok],
-        groups={name: groups[name] for name in _GROUPS if groups[name]},
+        groups=dict(
+            sorted(groups.items(), key=lambda group: (group[0] == _CODE, group[0] == _OURS))
+        ),
         needed_by=needed_by,
         diagrams=list(graph.diagrams({key: c.rests_on for key, c in claims.items()}, bounds)),
         box_height=graph.BOX_HEIGHT,
@@ -80,8 +82,7 @@ def page(
     )
 
 
-def _group(result: Result) -> str:
-    claim = result.claim
-    if claim.id.startswith("code-"):
+def _group(claim: Claim) -> str:
+    if claim.form is Form.CODE:
         return _CODE
-    return {"OCE": _OCE, "Entropic": _ENTROPIC}.get(claim.source.split()[0].rstrip(","), _OURS)
+    return claim.paper.title if claim.paper else _OURS

@@ -20,7 +20,8 @@ from ocerl.experiments.report import graph, typeset
 from ocerl.experiments.report.errata import disputed, errata, markdown
 from ocerl.experiments.report.page import page
 from ocerl.verify.claim import Finding, Kind
-from ocerl.verify.ledger import Result, ledger, run
+from ocerl.verify.ledger import ledger
+from ocerl.verify.result import Result, run
 
 ERRATA = Path(__file__).parents[2] / "docs" / "errata.md"
 MARKUP = '</dd><script>alert(1)</script> <img src=x> &amp; {{ 7 }} x_{<b>} "quoted"'

@@ -10,7 +10,8 @@ import pytest
 from ocerl.bounds.verdict import Verdict
 from ocerl.cli.main import main
 from ocerl.verify.claim import Evidence, Finding, Kind
-from ocerl.verify.ledger import ledger, run
+from ocerl.verify.ledger import ledger
+from ocerl.verify.result import run
 from ocerl.verify.verdicts import verdict_table
 
 NUMBERED = {
@@ -40,7 +41,8 @@ def test_no_repair_rests_on_a_false_claim():
         (name, step)
         for name, claim in ledger().items()
         for step in claim.rests_on
-        if "-repaired" in name and ledger()[step].verdict in (Verdict.REFUTED, Verdict.OPEN)
+        if (claim.repairs or "-repaired" in name)
+        and ledger()[step].verdict in (Verdict.REFUTED, Verdict.OPEN)
     ]
     assert shaky == []
 

@@ -68,6 +68,10 @@ class Tally:
         enough = self.trials >= LEAST_TRIALS
         return enough and binomial_limits(self.failures, self.trials)[1] <= delta
 
+    def rejects(self, delta: float) -> bool:
+        """Whether the failure rate's lower limit is above δ."""
+        return binomial_limits(self.failures, self.trials)[0] > delta
+
     def __str__(self) -> str:
         low, high = binomial_limits(self.failures, self.trials)
         ratio = f"; at most {self.closest:.3g} of the bound" if self.closest else ""
@@ -95,7 +99,9 @@ def judge(summary: str, tallies: Mapping[str, Tally], *, delta: float) -> Findin
         f"Each line needs {LEAST_TRIALS} non-vacuous trials, and a 95% interval for its failure "
         f"rate that ends below {delta:g}."
     )
-    return Finding(ok, f"{summary} {needed}", {name: str(each) for name, each in tallies.items()})
+    values = {name: str(each) for name, each in tallies.items()}
+    rejected = any(each.rejects(delta) for each in tallies.values())
+    return Finding(ok, f"{summary} {needed}", values, inconclusive=not (ok or rejected))
 
 
 def agrees(hits: int, trials: int, *, at_least: Any, at_most: Any = 1) -> bool:

@@ -25,6 +25,8 @@ class Problem:
     logging: MarkovPolicy | None = None
     target: Policy | None = None
     """The optimal policy that C* is measured for; by default the one that `plan` finds."""
+    episodes: int | None = None
+    """The number of episodes K that the model was made hard for, if it was made for one."""
 
     @cached_property
     def optimum(self) -> Plan:
@@ -52,8 +54,10 @@ class Problem:
         """The suboptimality of a policy as deployed, or of each in a batch."""
         return self.optimum.value - evaluate(self.mdp, policy, self.risk, objective=self.objective)
 
-    def sample(self, *, episodes: int, trials: int | None, rng: np.random.Generator) -> Counts:
-        """Independent count tables."""
+    def sample(
+        self, *, episodes: int, trials: int | None, rng: np.random.Generator, parts: int = 1
+    ) -> Counts:
+        """Independent count tables, each kept in `parts` independent parts."""
         return Counts.sample(
-            self.mdp, episodes=episodes, policy=self.logging, seed=rng, trials=trials
+            self.mdp, episodes=episodes, policy=self.logging, seed=rng, trials=trials, parts=parts
         )

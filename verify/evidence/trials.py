@@ -1,27 +1,44 @@
-"""Any upper bound and any of our learners, applied to a tabular problem.
+"""The trial of a theorem: sample many logs, learn from each, evaluate exactly, and tally.
 
-The linear learners and theorems get one-hot features. Rewards must be multiples of `FINE_GRID`.
+`Trials` is a batch of logs, `TheoremTrial` a theorem with its learner, and `in_trials` the
+evidence that they give together.
 """
 
 import math
-from typing import Any
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import chain, groupby
+from typing import Any, Self
 
 import numpy as np
 
-from ocerl.algorithms.fit import Fit
 from ocerl.algorithms.learn import learn
+from ocerl.algorithms.learners import Learner, learner_named
+from ocerl.base.arrays import Floats
 from ocerl.base.errors import InputError
-from ocerl.bounds.calculator.bound import bound
+from ocerl.bounds.calculator.bound import bound as calculate
 from ocerl.bounds.catalogue import statement
 from ocerl.bounds.statement import Statement
+from ocerl.mdp.counts import Counts
 from ocerl.mdp.linear import LinearMDP
-from ocerl.mdp.linear_coverage import kappa
+from ocerl.mdp.linear_coverage import feature_norms, kappa
 from ocerl.mdp.solve.budgets import lattice_unit
+from ocerl.mdp.solve.coverage import occupancy
 from ocerl.risk.utilities import CVaR, Mean
+from ocerl.verify.claim import UNMEASURED, Control, Effort, Evidence, Finding, Kind, Power
+from ocerl.verify.evidence.binomial import LEAST_TRIALS, Tally, judge, tally
+from ocerl.verify.evidence.linear_models import PlainRidge
 from ocerl.verify.evidence.problem import Problem
 
+DELTA = 0.1
+"""The chance of failure that every theorem is tried at."""
 FINE_GRID = 1 / 16
 """The step of a static learner's budgets, where the rewards' own lattice would lose value."""
+EPISODES = 10.0 ** np.arange(1, 19)
+"""The values of K to choose from. A count table costs the same to sample at each."""
 
 _OPTIONS: dict[str, dict[str, Any]] = {
     "oce-3.2-repaired-random": {"random_rewards": True},
@@ -29,54 +46,147 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 }
 
 
-def run_learner(
-    algorithm: str,
-    problem: Problem,
-    *,
-    episodes: int,
-    trials: int,
-    delta: float,
-    rng: np.random.Generator,
-    **options: Any,
-) -> Fit:
-    """Sample `trials` logs of the problem, and learn from each."""
-    S, A = len(problem.mdp.states), len(problem.mdp.actions)
-    if "plsvi" in algorithm or "rspvi" in algorithm:
-        options["features"] = np.eye(S * A).reshape(S, A, -1)
-    if algorithm == "va-rspvi":
-        options["auxiliary"] = problem.sample(episodes=episodes, trials=trials, rng=rng)
-    if algorithm.startswith("soce"):
-        options["epsilon"] = _grid(algorithm, problem)[0]
-    return learn(
-        problem.sample(episodes=episodes, trials=trials, rng=rng),
-        problem.risk,
-        objective=problem.objective,
-        algorithm=algorithm,
-        delta=delta,
-        reward_range=(0, 1),
-        seed=int(rng.integers(1 << 30)),
-        **options,
-    )
+@dataclass(frozen=True, eq=False)
+class Trials:
+    """A batch of independent count tables from one problem, whose rewards are in [0, 1]."""
+
+    problem: Problem
+    data: Counts
+    rng: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
+
+    @classmethod
+    def of(
+        cls,
+        problem: Problem,
+        rng: np.random.Generator,
+        *,
+        episodes: float,
+        n: int = LEAST_TRIALS,
+        algorithm: str | Learner | None = None,
+    ) -> Self:
+        """Draw n tables, each in as many independent parts as `algorithm` needs."""
+        parts = learner_named(algorithm).parts if algorithm else 1
+        data = problem.sample(episodes=int(episodes), trials=n, rng=rng, parts=parts)
+        return cls(problem, data, rng)
+
+    @classmethod
+    def informative(
+        cls, problem: Problem, rng: np.random.Generator, limit: Callable[[Self], Any]
+    ) -> Self:
+        """Draw at `informative_episodes`."""
+        return cls.of(problem, rng, episodes=cls.informative_episodes(problem, rng, limit))
+
+    @classmethod
+    def informative_episodes(
+        cls, problem: Problem, rng: np.random.Generator, limit: Callable[[Self], Any]
+    ) -> float:
+        """The least power of ten at which a pilot's `limit` is well below the blind loss."""
+
+        def enough(episodes: float) -> bool:
+            pilot = cls.of(problem, rng, episodes=episodes, n=1)
+            return bool(np.all(limit(pilot) < 0.8 * problem.blind_loss))
+
+        return float(EPISODES[bisect_left(EPISODES[:-1].tolist(), True, key=enough)])
+
+    @cached_property
+    def auxiliary(self) -> Self:
+        """As many independent tables again, for a learner that takes a second log."""
+        return self.of(self.problem, self.rng, episodes=self.data.episodes, n=self.data.batch[0])
+
+    @cached_property
+    def model(self) -> LinearMDP:
+        """The problem's model, with one-hot features if it has none of its own."""
+        mdp = self.problem.mdp
+        return mdp if isinstance(mdp, LinearMDP) else LinearMDP.one_hot(mdp)
+
+    @property
+    def sizes(self) -> dict[str, Any]:
+        """H, S, A, d, K and δ, under the names that `bound` takes."""
+        S, A, d = self.model.features.shape
+        H, K = self.model.horizon, self.data.episodes
+        return {"H": H, "S": S, "A": A, "d": d, "K": K, "delta": DELTA}
+
+    def fit(self, algorithm: str | Learner, **options: Any) -> Any:
+        """Run a learner on every table, with whatever its row in the table of learners asks for."""
+        learner, problem = learner_named(algorithm), self.problem
+        needed: dict[str, Any] = {"delta": DELTA, "reward_range": (0, 1)}
+        if learner.features:
+            needed["features"] = _features(problem)
+        if learner.auxiliary and "auxiliary" not in options:
+            needed["auxiliary"] = self.auxiliary.data
+        if learner.grid and "epsilon" not in options:
+            needed["epsilon"] = _grid(learner, problem)[0]
+        needed |= {"objective": problem.objective, "algorithm": learner}
+        return learn(self.data, problem.risk, **needed | options)
+
+    def norms(self, *, ridge: float = 1, variances: Floats | None = None) -> dict[str, Any]:
+        """`U` and `U_max`, [trials, H]: the mean and the largest ‖φ‖ along the optimal policy."""
+        n = feature_norms(self.model, self.data, ridge=ridge, variances=variances)
+        mass = occupancy(self.model, self.problem.target or self.problem.optimum.policy)
+        return {"U": (n * mass).sum(axis=(2, 3)), "U_max": (n * (mass > 0)).max(axis=(2, 3))}
+
+    @cached_property
+    def regressions(self) -> list[PlainRidge]:
+        """The regression of each step, at λ = 1."""
+        steps = zip(self.model.steps, self.data.steps, strict=True)
+        return [PlainRidge.of(self.model.features, true, seen) for true, seen in steps]
+
+    def tallies(self, fit: Any, limit: Any, *, pessimistic: bool = True) -> dict[str, Tally]:
+        """What a theorem promises, each in the trials in which it could have failed.
+
+        A bound on the suboptimality says nothing unless it is below the loss of acting at random.
+        A `pessimistic` theorem also bounds V* − V̂, which is at most V*, and has V̂ ≤ V^π̂, which
+        cannot fail once V̂ is clipped to 0.
+        """
+        problem, best = self.problem, self.problem.optimum.value
+        loss, gap = problem.loss(fit.policy), best - fit.value
+        lines = {"SubOpt ≤ bound": tally(loss, limit, worst=problem.blind_loss)}
+        if pessimistic:
+            lines["V* − V̂ ≤ bound"] = tally(gap, limit, worst=best)
+            lines["V̂ ≤ V^π̂"] = tally((loss - gap)[fit.value > 0], 0)
+        return lines
 
 
-def _grid(algorithm: str, problem: Problem) -> tuple[float, float]:
+def _features(problem: Problem) -> Floats:
+    mdp = problem.mdp
+    S, A = len(mdp.states), len(mdp.actions)
+    return mdp.features if isinstance(mdp, LinearMDP) else np.eye(S * A).reshape(S, A, -1)
+
+
+def _grid(learner: Learner, problem: Problem) -> tuple[float, float]:
     """A static learner's grid step, and the ε that its bound must pay for it.
 
-    The mean and CVaR peak at a possible return, so the rewards' lattice loses nothing, except to
-    the one learner that rounds a lower estimate of the reward.
+    Under the mean and CVaR the best budget is a possible return, so the rewards' lattice is exact.
     """
-    if isinstance(problem.risk, Mean | CVaR) and algorithm != "soce-plsvi-repaired":
+    if learner.grid == "lattice" and isinstance(problem.risk, Mean | CVaR):
         return lattice_unit(np.append(problem.mdp.rewards, 1), finest=FINE_GRID) or FINE_GRID, 0
     return FINE_GRID, FINE_GRID
 
 
+@dataclass(frozen=True)
 class TheoremTrial:
     """An upper bound of the calculator, with the learner that it speaks of."""
 
-    def __init__(self, claim: str) -> None:
-        self.statement: Statement = statement(claim)
+    claim: str | Statement
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """Further keywords for the learner."""
+    measured: Callable[[Trials], Mapping[str, Any]] | None = None
+    """For a bound that depends on the data, the keywords of `bound` that each trial gives, such
+    as U. Without it the bound takes its closed form, and a linear one takes one-hot features."""
+
+    def __post_init__(self) -> None:
         if self.statement.side != "upper":
-            raise InputError(f"{claim} is a lower bound; pass an upper one, such as oce-3.1")
+            raise InputError(f"{self.statement.id} is a lower bound; pass one such as oce-3.1")
+
+    @cached_property
+    def statement(self) -> Statement:
+        """The theorem."""
+        return statement(self.claim)
+
+    @property
+    def learner(self) -> Learner:
+        """Its learner."""
+        return learner_named(self.statement.algorithm)
 
     @property
     def objective(self) -> str:
@@ -84,10 +194,10 @@ class TheoremTrial:
         return "static" if self.statement.objective == "static" else "dynamic"
 
     def bound(self, problem: Problem, *, episodes: Any, delta: float) -> tuple[Any, Any]:
-        """The theorem's own formula at one K or an array of them, and whether it applies there."""
+        """The closed form at one K or an array of them, and whether the theorem applies there."""
         claimed, sizes = self.statement, dict(problem.sizes)
-        if self.objective == "static":
-            step, sizes["epsilon"] = _grid(claimed.algorithm, problem)
+        if self.learner.grid:
+            step, sizes["epsilon"] = _grid(self.learner, problem)
             if _OPTIONS.get(claimed.id, {}).get("random_rewards"):
                 sizes["outcomes"] = sizes["S"] * round(1 / step + 1)
         if claimed.norms and claimed.norms.covered:
@@ -96,13 +206,101 @@ class TheoremTrial:
         if sizes["c_star"] == math.inf or sizes.get("kappa") == 0:
             return math.inf, False
         one_hot = claimed.norms is not None
-        found = bound(claimed.id, problem.risk, K=episodes, delta=delta, one_hot=one_hot, **sizes)
+        found = calculate(claimed, problem.risk, K=episodes, delta=delta, one_hot=one_hot, **sizes)
         return found.printed, found.claimed.applies
 
-    def run(self, problem: Problem, *, delta: float, **settings: Any) -> Fit:
-        """`run_learner` for the theorem's learner, so that the bound holds at 1 − δ overall."""
+    def limit(self, trials: Trials) -> Any:
+        """The bound on each of these trials. It is infinite where the theorem does not apply."""
+        if self.measured is None:
+            value, applies = self.bound(trials.problem, episodes=trials.data.episodes, delta=DELTA)
+        else:
+            given = {**trials.sizes, **self.measured(trials)}
+            found = calculate(self.statement, trials.problem.risk, **given)
+            value, applies = found.printed, found.claimed.applies
+        return np.where(applies, value, math.inf)
+
+    def episodes(self, problem: Problem, rng: np.random.Generator, allowance: float = 0) -> float:
+        """The problem's own K, or else the least power of ten at which the bound says something."""
+        if problem.episodes:
+            return problem.episodes
+        if self.measured:
+            return Trials.informative_episodes(problem, rng, lambda x: self.limit(x) + allowance)
+        value, applies = self.bound(problem, episodes=EPISODES, delta=DELTA)
+        # A bound of 0 needs the learner to be exactly optimal, so it gets the most episodes.
+        useful = applies & (value + allowance > 0) & (value + allowance < problem.blind_loss)
+        return float(EPISODES[np.argmax(useful) if np.any(useful) else -1])
+
+    def fit(self, trials: Trials, *, delta: float = DELTA, **options: Any) -> Any:
+        """Run the learner on these trials, so that the bound holds at 1 − δ overall."""
         claimed = self.statement
         # A closed form in C* spends half of δ on the norms of the features.
-        share = 2 if claimed.norms and not claimed.norms.covered else 1
-        options = _OPTIONS.get(claimed.id, {})
-        return run_learner(claimed.algorithm, problem, delta=delta / share, **options, **settings)
+        share = 2 if claimed.norms and not (claimed.norms.covered or self.measured) else 1
+        options = {**_OPTIONS.get(claimed.id, {}), **self.options, **options}
+        seed = int(trials.rng.integers(1 << 30))
+        return trials.fit(self.learner, delta=delta / share, seed=seed, **options)
+
+    def run(
+        self, problem: Problem, *, episodes: int, trials: int, rng: np.random.Generator, **more: Any
+    ) -> Any:
+        """Draw fresh trials of a problem, and `fit` them."""
+        drawn = Trials.of(problem, rng, episodes=episodes, n=trials, algorithm=self.learner)
+        return self.fit(drawn, **more)
+
+
+def in_trials(
+    theorem: TheoremTrial,
+    problems: Callable[[np.random.Generator], Iterable[Problem]],
+    described: str,
+    *,
+    steps: Callable[[Trials, Any], Mapping[str, Tally]] | None = None,
+    allowance: float = 0,
+    controls: tuple[Control, ...] = (),
+    power: Power = UNMEASURED,
+) -> Evidence:
+    """Evidence that a theorem keeps its promises on a family of problems.
+
+    Args:
+        theorem: The bound and its learner.
+        problems: Draws the problems. Neighbours with one risk share a hundred trials and a tally.
+        described: The problems, in a sentence or two.
+        steps: Further tallies from the trials and their fit, such as the steps of the proof.
+        allowance: An amount to add to the bound.
+        controls: Their keywords may be `bonus` and `bound`, which multiply those; `claim`, another
+            theorem to try in this one's place; and any option of the learner.
+        power: The recorded power.
+    """
+
+    def run(
+        effort: Effort,
+        *,
+        bonus: float = 1,
+        bound: float = 1,
+        claim: str | Statement = theorem.claim,
+        **options: Any,
+    ) -> Finding:
+        tried, rng, lines = (
+            replace(theorem, claim=claim),
+            effort.rng(),
+            defaultdict[str, Tally](Tally),
+        )
+        options |= {"bonus_scale": bonus} if bonus != 1 else {}
+        rounds, sizes = math.isqrt(effort.scale), set()
+        drawn = (groupby(problems(rng), key=lambda problem: problem.risk) for _ in range(rounds))
+        for risk, neighbours in chain.from_iterable(drawn):
+            group = list(neighbours)
+            n = math.ceil(effort.trials(LEAST_TRIALS) / (rounds * len(group)))
+            for problem in group:
+                sizes.add(K := tried.episodes(problem, rng, allowance))
+                trials = Trials.of(problem, rng, episodes=K, n=n, algorithm=tried.learner)
+                fit, limit = tried.fit(trials, **options), bound * (tried.limit(trials) + allowance)
+                found = trials.tallies(fit, limit, pessimistic=tried.statement.sound)
+                for name, counted in {**found, **(steps(trials, fit) if steps else {})}.items():
+                    # On a problem made hard for its K, the bound may exceed every possible loss.
+                    if counted.trials or not problem.episodes:
+                        lines[f"{risk}, {name}"] += counted
+            if any(each.rejects(DELTA) for each in lines.values()):
+                break
+        span = " to ".join(f"{K:.3g}" for K in sorted({min(sizes), max(sizes)}))
+        return judge(f"{described} K is {span}.", lines, delta=DELTA)
+
+    return Evidence(Kind.MONTE_CARLO, run, controls, power)

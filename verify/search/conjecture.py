@@ -9,7 +9,7 @@ from typing import Any, TypeGuard
 import numpy as np
 
 from ocerl.algorithms.fit import Fit
-from ocerl.algorithms.learn import ALGORITHMS
+from ocerl.algorithms.learners import LEARNERS
 from ocerl.base.arrays import Floats, require_delta
 from ocerl.base.errors import InputError
 from ocerl.mdp.counts import Counts
@@ -17,7 +17,7 @@ from ocerl.mdp.policy import MarkovPolicy, Policy
 from ocerl.mdp.solve.induction import checked_objective
 from ocerl.risk.utilities import Risk
 from ocerl.verify.evidence.problem import Problem
-from ocerl.verify.evidence.trials import TheoremTrial, run_learner
+from ocerl.verify.evidence.trials import TheoremTrial, Trials
 
 Formula = Callable[..., Any]
 """A bound, as a function of any of the keywords in `PARAMETERS`."""
@@ -49,8 +49,8 @@ class Conjecture:
         stated = TheoremTrial(bound) if isinstance(bound, str) else _checked_formula(bound)
         offered: tuple[str, ...] = ("dynamic", "static")
         runner: TheoremTrial | str | UserLearner
-        if isinstance(learner, str) and learner.lower() in ALGORITHMS:
-            runner, offered = learner.lower(), ALGORITHMS[learner.lower()]
+        if isinstance(learner, str) and learner.lower() in LEARNERS:
+            runner, offered = learner.lower(), LEARNERS[learner.lower()].objectives
         elif _takes(learner, "counts", "risk"):
             runner = learner
         elif learner is None and isinstance(stated, TheoremTrial):
@@ -58,16 +58,14 @@ class Conjecture:
         else:
             raise InputError(
                 f"the bound needs a learner, not {learner!r}; pass a function of (counts, risk) or "
-                f"one of {', '.join(ALGORITHMS)}"
+                f"one of {', '.join(LEARNERS)}"
             )
         if isinstance(stated, TheoremTrial):
             if stated.objective not in offered:
                 raise InputError(
                     f"{bound} is about the {stated.objective} objective; {learner} is not"
                 )
-            offered = (
-                (stated.objective,) if objective is None else ALGORITHMS[stated.statement.algorithm]
-            )
+            offered = (stated.objective,) if objective is None else stated.learner.objectives
         chosen = offered if objective is None else (checked_objective(objective),)
         if len(chosen) > 1 or chosen[0] not in offered:
             raise InputError(f"pass objective={' or '.join(map(repr, offered))}")
@@ -96,11 +94,12 @@ class Conjecture:
     ) -> Floats:
         """The suboptimality on each of `trials` fresh logs."""
         learner = self.learner
-        settings: dict[str, Any] = {"episodes": episodes, "trials": trials, "rng": rng}
         if isinstance(learner, TheoremTrial):
-            policy = learner.run(problem, delta=self.delta, **settings).policy
+            fit = learner.run(problem, episodes=episodes, trials=trials, delta=self.delta, rng=rng)
+            policy = fit.policy
         elif isinstance(learner, str):
-            policy = run_learner(learner, problem, delta=self.delta, **settings).policy
+            drawn = Trials.of(problem, rng, episodes=episodes, n=trials, algorithm=learner)
+            policy = drawn.fit(learner, delta=self.delta, seed=int(rng.integers(1 << 30))).policy
         else:
             logs = (problem.sample(episodes=episodes, trials=None, rng=rng) for _ in range(trials))
             policies = (_as_policy(learner(log, problem.risk), problem) for log in logs)

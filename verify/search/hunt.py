@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from ocerl.algorithms.learners import LEARNERS
 from ocerl.base.arrays import generator, whole
 from ocerl.base.errors import LimitError
 from ocerl.base.limits import MAX_EPISODES, require_room
@@ -92,7 +93,7 @@ def _risks(conjecture: Conjecture) -> list[Risk]:
         part.statement.algorithm if isinstance(part, TheoremTrial) else part
         for part in (conjecture.bound, conjecture.learner)
     ]
-    if any(isinstance(name, str) and "rspvi" in name for name in names):
+    if any(isinstance(name, str) and LEARNERS[name].risks == "entropic" for name in names):
         return [Entropic(beta) for beta in (-1, -0.1, 0.1, 1)]
     return list(RISKS)
 

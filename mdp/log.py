@@ -1,113 +1,329 @@
 """Logs of episodes."""
 
-import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from ocerl.base.arrays import Floats, Ints, floats, generator, indexed, require_finite, whole
+from ocerl.base.arrays import Bools, Floats, Ints, generator, whole
 from ocerl.base.errors import InputError
 from ocerl.base.limits import checked_horizon, require_room
-from ocerl.base.threads import each
-from ocerl.mdp.counts import Counts, logging_policy
-from ocerl.mdp.model import MDP, Labels
+from ocerl.mdp import log_checks as checks
+from ocerl.mdp.counts import Counts, Parts, logging_policy, part_sizes
+from ocerl.mdp.log_checks import Covariate, frozen
+from ocerl.mdp.log_counts import Rows, counted_steps
+from ocerl.mdp.log_sampling import played
+from ocerl.mdp.model import MDP, Labels, require_model
 from ocerl.mdp.policy import MarkovPolicy
-from ocerl.mdp.returns import require_allowed
-from ocerl.mdp.step import UNKNOWN, Step
+from ocerl.mdp.step import ENDED, UNKNOWN
 
-_FEW_REWARDS = 10_000
-_ROWS_AT_ONCE = 1 << 16
-"""Rows are counted in blocks of this size, which stay in the processor's cache."""
+_COLUMNS = (*Rows._fields, "propensity", "time")
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+"""An odd multiplier that spreads a change in any low bit over the higher ones."""
+_ROWS_AT_ONCE = 1 << 15
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Log:
-    """One entry for each logged step, in order of episode and then of step."""
+    """Logged episodes, with one entry in each array for each step that was taken.
+
+    The rows are in order of episode and then of step. Most logs come from `read_log`,
+    `Log.from_arrays` or `Log.sample`. The arrays are the log's own, and are read-only.
+
+    Args:
+        step: The step h, counted from 1. Each 1 begins an episode.
+        state: An index into `states`.
+        action: An index into `actions`.
+        reward: What the step paid.
+        next_state: An index into `states`, or −1 if the episode terminated, or −2 if the log
+            does not say where the step led.
+        states: The states' labels, or for continuous states an array with a row for each.
+        actions: The actions' labels.
+        horizon: The steps in a whole episode, H. If the log is endless, its longest episode.
+        endless: Whether the problem has no horizon, so that every episode was cut off or
+            terminated.
+        propensity: The chance with which the logger took each action, if it is known.
+        time: If the logger adapted as it ran, the rank of each row in the order of events.
+        covariates: The columns that the state was made from, by name.
+        rows_left_out: The rows of the source that lay past the horizon.
+        episodes_trimmed: The episodes that those rows belonged to.
+
+    Raises:
+        InputError: The arrays differ in length, an index is out of range, a number is not
+            finite, or the rows are not whole episodes.
+
+    Examples:
+        >>> import ocerl
+        >>> ocerl.Log(step=[1, 2], state=[0, 1], action=[0, 0], reward=[0.0, 1.0],
+        ...           next_state=[1, -1], states=["a", "b"], actions=["go"], horizon=2)
+        Log(S=2, A=1, H=2, K=1, rows=2)
+    """
 
     step: Ints
-    """h, from 1; each 1 begins an episode."""
     state: Ints
-    """An index into `states`."""
     action: Ints
-    """An index into `actions`."""
     reward: Floats
     next_state: Ints
-    """An index into `states`, or ENDED, or UNKNOWN."""
     states: Any
-    """Labels, or for continuous states an array [n, ...] of those that were met."""
     actions: Labels
     horizon: int
+    endless: bool = False
+    propensity: Floats | None = None
+    time: Ints | None = None
+    covariates: Mapping[str, Covariate] = field(default_factory=dict)
+    rows_left_out: int = 0
+    episodes_trimmed: int = 0
+
+    def __post_init__(self) -> None:
+        H = whole(self.horizon, "the horizon") if self.endless else checked_horizon(self.horizon)
+        labels = {key: checks.own_labels(getattr(self, key), key) for key in ("states", "actions")}
+        S, A = map(len, labels.values())
+        columns: dict[str, Any] = {
+            "step": checks.own_indices(self.step, "step", 1, H),
+            "state": checks.own_indices(self.state, "state", 0, S - 1),
+            "action": checks.own_indices(self.action, "action", 0, A - 1),
+            "reward": checks.own_numbers(self.reward, "reward"),
+            "next_state": checks.own_indices(self.next_state, "next_state", UNKNOWN, S - 1),
+        }
+        if self.propensity is not None:
+            columns["propensity"] = checks.own_propensities(self.propensity)
+        if self.time is not None:
+            columns["time"] = checks.own_indices(self.time, "time", 0, 2**53)
+        covariates = {name: checks.own_covariate(x, name) for name, x in self.covariates.items()}
+        checks.require_one_length([*columns.items(), *((k, x[0]) for k, x in covariates.items())])
+        vars(self).update(columns, **labels, horizon=H, covariates=covariates)
 
     def __repr__(self) -> str:
-        sizes = f"S={len(self.states)}, A={len(self.actions)}, H={self.horizon}"
+        H = None if self.endless else self.horizon
+        sizes = f"S={len(self.states)}, A={len(self.actions)}, H={H}"
         return f"Log({sizes}, K={self.episodes}, rows={len(self.step)})"
 
     @cached_property
     def episode(self) -> Ints:
-        """The episode of each row, from 0."""
+        """The episode of each row, counted from 0."""
         return np.cumsum(self.step == 1, dtype=np.int32) - 1
+
+    @cached_property
+    def first_rows(self) -> Ints:
+        """The row at which each episode begins."""
+        return np.flatnonzero(self.step == 1)
+
+    @property
+    def lengths(self) -> Ints:
+        """The number of rows in each episode."""
+        return np.diff(self.first_rows, append=len(self.step))
 
     @property
     def episodes(self) -> int:
-        """K"""
-        return int(np.count_nonzero(self.step == 1))
+        """The number of episodes, K."""
+        return len(self.first_rows)
 
-    def counts(self) -> Counts:
-        """The count table. A log does not say which actions a state lacks, so all are allowed."""
-        S, A = len(self.states), len(self.actions)
-        require_room(self.horizon * S * A, "steps × states × actions", "merge states or actions")
-        h, state, action, after, reward, count = self._tally()
-        allowed, row = np.ones((S, A), dtype=bool), state.astype(np.int64) * A + action
-        bounds = np.searchsorted(h, np.arange(1, self.horizon + 2))
-        groups = [slice(*ends) for ends in pairwise(bounds)]
+    @property
+    def episodes_ended_early(self) -> int:
+        """The number of episodes that terminated before the horizon."""
+        return int(np.count_nonzero(self._early_stops() == ENDED))
 
-        def counted(g: slice) -> Step:
-            return Step.from_entries(row[g], after[g], reward[g], count[g], allowed=allowed)
+    @property
+    def episodes_cut_off(self) -> int:
+        """The number of episodes that stop before the horizon, though they did not terminate."""
+        return int(np.count_nonzero(self._early_stops() != ENDED))
 
-        steps = tuple(each(counted, groups, rows=len(row)))
-        start = np.bincount(state[groups[0]], count[groups[0]], minlength=S).astype(np.float64)
-        return Counts(steps, start, self.states, self.actions, self.episodes)
+    @property
+    def adaptive(self) -> bool:
+        """Whether the logger adapted as it ran, so that the order in `time` must be kept."""
+        return self.time is not None
 
-    def _tally(self) -> tuple[Ints, Ints, Ints, Ints, Floats, Floats]:
-        """Step, state, action, next state, reward and count, in order of step.
+    @property
+    def bins(self) -> dict[str, tuple[float, ...]]:
+        """For each column of the state that was binned, the edges between its bins."""
+        return dict(getattr(self.states, "bins", {}))
 
-        Where the rewards are few, equal rows are merged by sorting one integer key.
+    @cached_property
+    def tabular(self) -> bool:
+        """Whether the states are labels, and not points or real numbers that hardly repeat."""
+        if isinstance(self.states, np.ndarray):
+            return False
+        reals = np.array([state for state in self.states if isinstance(state, float)])
+        return not checks.hardly_repeat(reals, len(self.step))
+
+    def episode_order(self, seed: int | np.random.Generator = 0) -> Ints:
+        """An order of the episodes in which they may be split or replayed.
+
+        If the logger adapted, it is the order in which they began. Otherwise it is a shuffle
+        that is set by the seed and by what the episodes hold, and not by their names or by how
+        the file was sorted.
+
+        Args:
+            seed: A seed or a numpy generator.
+
+        Returns:
+            A permutation of the episodes' numbers.
+
+        Examples:
+            >>> import ocerl
+            >>> log = ocerl.Log.from_arrays([["a"], ["b"]], [["go"], ["go"]], [[0], [1]])
+            >>> sorted(log.episode_order(seed=1).tolist())
+            [0, 1]
         """
-        blocks = [slice(i, i + _ROWS_AT_ONCE) for i in range(0, len(self.step), _ROWS_AT_ONCE)]
-        some = [np.unique(self.reward[block])[: _FEW_REWARDS + 1].copy() for block in blocks]
-        rewards = np.unique(np.concatenate(some))
-        S, A = len(self.states), len(self.actions)
-        shape = (self.horizon + 1, S, A, S - UNKNOWN, len(rewards))
-        if len(rewards) > _FEW_REWARDS or math.prod(shape) >= 2**63:
-            order = self.step.astype(np.min_scalar_type(self.horizon)).argsort(kind="stable")
-            columns = (self.step, self.state, self.action, self.next_state)
-            h, state, action, after = each(lambda x: x[order], columns, rows=len(order))
-            return h, state, action, after, self.reward[order], np.ones(len(order))
-        key = np.empty(len(self.step), np.uint32 if math.prod(shape) < 2**32 else np.int64)
-        for b in blocks:
-            outcome = (self.next_state[b] - UNKNOWN, rewards.searchsorted(self.reward[b]))
-            pair = (self.state[b], self.action[b])
-            key[b] = np.ravel_multi_index((self.step[b], *pair, *outcome), shape)
-        key, count = np.unique(key, return_counts=True)
-        h, state, action, after, paid = np.unravel_index(key.astype(np.intp), shape)
-        return h, state, action, after + UNKNOWN, rewards[paid], count.astype(np.float64)
+        if self.time is not None:
+            return self.time[self.first_rows].argsort(kind="stable")
+        # With the seed alone, every log would be split at the same ranks of its sorted episodes.
+        entropy = [int(generator(seed).integers(2**63)), int(self._fingerprints.sum())]
+        return np.random.default_rng(entropy).permutation(self._fingerprints.argsort())
+
+    def take(self, episodes: ArrayLike) -> Self:
+        """Some of the episodes, with all the labels of the whole log.
+
+        Args:
+            episodes: Their numbers, from 0 and in the order wanted, or a mask.
+
+        Returns:
+            A log of those episodes.
+
+        Examples:
+            >>> import ocerl
+            >>> log = ocerl.Log.sample(ocerl.instances.model_win(horizon=2), episodes=9)
+            >>> log.take([4, 0]).episodes
+            2
+        """
+        chosen = np.asarray(episodes)
+        if chosen.dtype != bool or chosen.shape != (self.episodes,):
+            chosen = checks.own_indices(chosen, "episodes", 0, self.episodes - 1)
+        lengths = self.lengths[chosen]
+        rows = np.repeat(self.first_rows[chosen] - lengths.cumsum() + lengths, lengths)
+        rows += np.arange(len(rows))
+        return self.only(rows)
+
+    def only(self, rows: Bools | Ints) -> Self:
+        """Some of the rows, which are not checked to be whole episodes.
+
+        Args:
+            rows: A mask, or the rows' numbers.
+
+        Returns:
+            A log of those rows.
+
+        Examples:
+            >>> import ocerl
+            >>> log = ocerl.Log.sample(ocerl.instances.model_win(horizon=2), episodes=9)
+            >>> len(log.only(log.step == 1).step)
+            9
+        """
+        kept = {each.name: getattr(self, each.name) for each in fields(self)}
+        kept |= {name: frozen(kept[name][rows]) for name in _COLUMNS if kept[name] is not None}
+        kept["covariates"] = {
+            name: Covariate(frozen(values[rows]), categories)
+            for name, (values, categories) in self.covariates.items()
+        }
+        part = object.__new__(type(self))
+        vars(part).update(kept, tabular=self.tabular)
+        return part
+
+    def split(self, parts: Parts, *, seed: int | np.random.Generator = 0) -> tuple[Self, ...]:
+        """Deal whole episodes into parts, along `episode_order`.
+
+        Args:
+            parts: A number of equal parts, or the share of each, such as `(0.3, 0.7)`.
+            seed: A seed or a numpy generator.
+
+        Returns:
+            A log for each part.
+
+        Raises:
+            InputError: The shares do not sum to 1.
+
+        Examples:
+            >>> import ocerl
+            >>> log = ocerl.Log.sample(ocerl.instances.model_win(horizon=2), episodes=10)
+            >>> [part.episodes for part in log.split((0.3, 0.7))]
+            [3, 7]
+        """
+        ends = np.cumsum(part_sizes(self.episodes, parts))[:-1]
+        return tuple(map(self.take, np.split(self.episode_order(seed), ends)))
+
+    def counts(self, *, parts: Parts | None = None, seed: int | np.random.Generator = 0) -> Counts:
+        """Count the outcomes of each step, state and action.
+
+        A log does not say which actions a state lacks, so the table allows them all.
+
+        Args:
+            parts: If given, the table also holds a table for each of `split(parts)`.
+            seed: The seed of that split.
+
+        Returns:
+            The count table.
+
+        Raises:
+            InputError: The states are continuous, or the log has no horizon.
+            LimitError: The table would not fit in memory.
+
+        Examples:
+            >>> import ocerl
+            >>> log = ocerl.Log.from_arrays([["a"], ["a"]], [["go"], ["go"]], [[0], [1]])
+            >>> log.counts().visits(1).tolist()
+            [[2.0]]
+        """
+        if self.endless:
+            raise InputError("this needs a horizon, and the log has none; read it with one")
+        table = self._counted(self.step, self.horizon)
+        if parts is None:
+            return table
+        return replace(table, parts=tuple(part.counts() for part in self.split(parts, seed=seed)))
+
+    def pooled_counts(self) -> Counts:
+        """Count the outcomes of each state and action, over all steps together.
+
+        Returns:
+            A count table of one step.
+
+        Raises:
+            InputError: The states are continuous.
+
+        Examples:
+            >>> import ocerl
+            >>> log = ocerl.Log.from_arrays([["a", "a"]], [["go", "go"]], [[0, 1]])
+            >>> log.pooled_counts().visits(1).tolist()
+            [[2.0]]
+        """
+        return self._counted(np.ones_like(self.step), 1)
 
     @classmethod
-    def from_arrays(cls, states: ArrayLike, actions: ArrayLike, rewards: ArrayLike) -> Self:
-        """From K full episodes: actions [K, H], rewards [K, H] and states [K, H] or [K, H + 1].
+    def from_arrays(
+        cls,
+        states: ArrayLike,
+        actions: ArrayLike,
+        rewards: ArrayLike,
+        *,
+        propensities: ArrayLike | None = None,
+        adaptive: bool = False,
+    ) -> Self:
+        """Make a log of K episodes that all have H steps. `read_log` takes unequal lengths.
 
-        States and actions are labels; further axes make each state a point of a continuous
-        space. `read_log` takes episodes of unequal lengths.
+        Args:
+            states: Labels [K, H], or [K, H + 1] with the states that the episodes end in.
+                Further axes make each state a point of a continuous space.
+            actions: Labels [K, H].
+            rewards: Numbers [K, H].
+            propensities: The chance [K, H] with which the logger took each action.
+            adaptive: Whether the logger adapted as it ran. The episodes must then stand in the
+                order in which they were played.
+
+        Returns:
+            The log.
+
+        Raises:
+            InputError: The shapes do not fit, or an entry is missing or masked.
+
+        Examples:
+            >>> import ocerl
+            >>> ocerl.Log.from_arrays([["low", "high"]], [["wait", "sell"]], [[0, 1.5]])
+            Log(S=2, A=2, H=2, K=1, rows=2)
         """
-        reward = floats(rewards, "rewards")
-        try:
-            met, taken = np.asarray(states), np.asarray(actions)
-        except ValueError:
-            raise InputError("the episodes differ in length; use read_log for those") from None
+        met, taken = checks.cells(states, "states"), checks.cells(actions, "actions")
+        reward = checks.own_numbers(rewards, "rewards")
         K, H = reward.shape if reward.ndim == 2 else (0, 0)
         if not K * H or taken.shape != (K, H) or met.shape[:2] not in ((K, H), (K, H + 1)):
             raise InputError(
@@ -115,27 +331,29 @@ class Log:
                 f"{reward.shape}; give actions [K, H], rewards [K, H] and states [K, H] or "
                 "[K, H + 1], with further axes for vectors"
             )
-        for name, array in (("states", met), ("actions", taken), ("rewards", reward)):
-            if array.dtype.kind == "f":
-                require_finite(array, indexed(name))
+        propensity = None if propensities is None else checks.own_propensities(propensities)
+        if propensity is not None and propensity.shape != (K, H):
+            raise InputError(f"propensities has shape {propensity.shape}; give {(K, H)}")
         labels: Any
         index: Ints
         if met.ndim > 2:
-            labels = floats(met, "states").reshape(-1, *met.shape[2:])
+            labels = checks.own_numbers(met, "states").reshape(-1, *met.shape[2:])
             index = np.arange(len(labels)).reshape(K, -1)
         else:
-            labels, index = _labelled(met, "states")
+            labels, index = checks.distinct_labels(met, "states")
         index = np.hstack([index, np.full((K, 1), UNKNOWN)])
-        action_labels, action = _labelled(taken.ravel(), "actions")
+        action_labels, action = checks.distinct_labels(taken, "actions")
         return cls(
             step=np.tile(np.arange(1, H + 1), K),
             state=index[:, :H].ravel(),
-            action=action,
+            action=action.ravel(),
             reward=reward.ravel(),
             next_state=index[:, 1 : H + 1].ravel(),
             states=labels,
             actions=action_labels,
-            horizon=checked_horizon(H),
+            horizon=H,
+            propensity=None if propensity is None else propensity.ravel(),
+            time=np.arange(K * H) if adaptive else None,
         )
 
     @classmethod
@@ -147,47 +365,71 @@ class Log:
         policy: MarkovPolicy | None = None,
         seed: int | np.random.Generator = 0,
     ) -> Self:
-        """Play K episodes. The logging policy is uniform by default."""
+        """Play independent episodes of a model.
+
+        Args:
+            mdp: The model, which must have a horizon.
+            episodes: K, a whole number, which may be spelt like 1e4.
+            policy: The logging policy. By default it is uniform over the allowed actions.
+            seed: A seed or a numpy generator.
+
+        Returns:
+            The log.
+
+        Raises:
+            InputError: The policy takes an action that the model does not allow.
+            LimitError: The rows would not fit in memory.
+
+        Examples:
+            >>> import ocerl
+            >>> ocerl.Log.sample(ocerl.instances.model_win(horizon=4), episodes=100)
+            Log(S=3, A=2, H=4, K=100, rows=400)
+        """
+        require_model(mdp)
         K, rng = whole(episodes, "episodes"), generator(seed)
         require_room(K * mdp.horizon, "episodes × steps", "use Counts.sample, which lists no rows")
-        logger, A = logging_policy(mdp, policy), len(mdp.actions)
-        episode, state = np.arange(K), rng.choice(len(mdp.states), size=K, p=mdp.start)
-        parts = []
-        for h, step in enumerate(mdp.steps, 1):
-            law = logger.probabilities(h)
-            owner, choices = np.nonzero(law)
-            action = choices[_draw(rng, owner, law[owner, choices], state)]
-            require_allowed(mdp, h, state * A + action)
-            rows, outcomes, weights = step.laws.entries
-            entry = _draw(rng, rows, weights, state * A + action)
-            after = step.next_state[outcomes[entry]]
-            parts.append(
-                (episode, np.full(len(state), h), state, action, step.rewards[entry], after)
+        rows = played(mdp, logging_policy(mdp, policy), K, rng)
+        columns: dict[str, Any] = {name: frozen(x) for name, x in rows._asdict().items()}
+        return cls(**columns, states=mdp.states, actions=mdp.actions, horizon=mdp.horizon)
+
+    def _early_stops(self) -> Ints:
+        """Where each episode that stops before the horizon led at its last step."""
+        last = self.first_rows + self.lengths - 1
+        return self.next_state[last if self.endless else last[self.step[last] < self.horizon]]
+
+    def _counted(self, step: Ints, horizon: int) -> Counts:
+        if not self.tabular:
+            raise InputError(
+                "this needs states that recur, and this log's are continuous; bin them with "
+                "--bins (in Python, read_log(..., bins=)), or use a learner that takes features"
             )
-            episode, state = episode[after >= 0], after[after >= 0].astype(np.int64)
-        number, *columns = map(np.concatenate, zip(*parts, strict=True))
-        order = number.argsort(kind="stable")
-        names = ("step", "state", "action", "reward", "next_state")
-        rows_by_name = {name: x[order] for name, x in zip(names, columns, strict=True)}
-        return cls(**rows_by_name, states=mdp.states, actions=mdp.actions, horizon=mdp.horizon)
+        S, A = len(self.states), len(self.actions)
+        rows = Rows(step, self.state, self.action, self.next_state, self.reward)
+        start = np.bincount(self.state[self.first_rows], minlength=S).astype(np.float64)
+        steps = counted_steps(rows, horizon, S, A)
+        return Counts(steps, start, self.states, self.actions, self.episodes)
+
+    @cached_property
+    def _fingerprints(self) -> np.ndarray[Any, np.dtype[np.uint64]]:
+        """A hash of each episode's rows."""
+        state, after = self.state, self.next_state
+        if isinstance(self.states, np.ndarray):  # Points may be numbered in the order of the rows.
+            points = _hashed(list(self.states.reshape(len(self.states), -1).T))
+            state, after = points[state], np.pad(points, (0, 2))[after] + (after == ENDED)
+        columns = [self.step, state, self.action, after, self.reward, self.propensity]
+        columns += [covariate.values for covariate in self.covariates.values()]
+        return np.add.reduceat(_hashed([x for x in columns if x is not None]), self.first_rows)
 
 
-def _labelled(cells: NDArray[Any], name: str) -> tuple[Labels, Ints]:
-    """The distinct labels, and each cell's index among them. As in a file, 2.0 is the label 2."""
-    try:
-        distinct, index = np.unique(cells, return_inverse=True)
-    except TypeError:
-        raise InputError(
-            f"{name} has a missing label, or mixes text with numbers; give labels of one kind"
-        ) from None
-    labels = distinct.tolist()
-    return [int(x) if isinstance(x, float) and x.is_integer() else x for x in labels], index
-
-
-def _draw(rng: np.random.Generator, owner: Ints, weight: Floats, rows: Ints) -> Ints:
-    """One entry of each of `rows`, given entries in order of the row that owns them."""
-    bounds = np.searchsorted(owner, np.arange(owner[-1] + 2))
-    edges = np.append(0, weight.cumsum())
-    first, last = bounds[rows], bounds[rows + 1] - 1
-    entry = np.searchsorted(edges, edges[first] + rng.random(len(rows)), side="right") - 1
-    return np.asarray(np.minimum(entry, last))
+def _hashed(columns: list[Any]) -> np.ndarray[Any, np.dtype[np.uint64]]:
+    """A hash of each row, made in blocks that stay in the processor's cache."""
+    marks = np.zeros(len(columns[0]), dtype=np.uint64)
+    for i in range(0, len(marks), _ROWS_AT_ONCE):
+        mark = marks[i : i + _ROWS_AT_ONCE]
+        for column in columns:
+            part = column[i : i + _ROWS_AT_ONCE]
+            mark += (part + 0.0).view(np.uint64) if part.dtype == float else part.astype(np.uint64)
+            mark ^= mark >> 32
+            mark *= _MIXER
+        mark ^= mark >> 32
+    return marks

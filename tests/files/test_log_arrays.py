@@ -52,3 +52,77 @@ def test_counts_match_a_plain_tally(levels):
     rows = zip(log.step, log.state, log.action, log.next_state, log.reward, strict=True)
     assert found == Counter(rows)
     assert np.array_equal(counts.start, np.bincount(log.state[::3]))
+
+
+COLUMNS = {"step": [1, 2], "state": [0, 1], "action": [0, 1], "reward": [0.0, 1.0]}
+WHOLE = {**COLUMNS, "next_state": [1, -1], "states": "ab", "actions": "xy", "horizon": 2}
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"action": [0, -1]}, r"action\[1\] is -1"),
+        ({"state": np.array([0, 2])}, r"state\[1\] is 2"),
+        ({"next_state": [0.9999999999999999, -1]}, r"next_state\[0\] is 0.9999"),
+        ({"step": [0, 1]}, r"step\[0\] is 0"),
+        ({"horizon": 1}, r"step\[1\] is 2"),
+        ({"reward": [0.0]}, "reward has shape"),
+        ({"reward": [0, np.inf]}, r"reward\[1\] is inf"),
+        ({"reward": np.ma.array([0, 1], mask=[0, 1])}, r"reward\[1\] is masked"),
+        ({"propensity": [0.5, 0]}, r"propensity\[1\] is 0"),
+        ({"states": [1, "1"]}, "one label"),
+    ],
+)
+def test_indices_and_lengths_are_checked(change, message):
+    with pytest.raises(InputError, match=message):
+        Log(**WHOLE | change)
+
+
+def test_masked_labels_are_refused():
+    with pytest.raises(InputError, match=r"states\[0, 1\] is masked"):
+        Log.from_arrays(np.ma.array([[0, 1]], mask=[[0, 1]]), [[0, 0]], [[0, 0]])
+
+
+def test_a_log_keeps_its_own_copies():
+    points, rewards, labels = np.ones((1, 2, 1)), np.ones((1, 2)), ["a", "b"]
+    made = Log.from_arrays(points, [[0, 0]], rewards)
+    given = Log(**WHOLE | {"reward": rewards[0], "states": labels})
+    points[:], rewards[:], labels[0] = 7, 7, "c"
+    assert made.states.sum() == made.reward.sum() == given.reward.sum() == 2
+    assert given.states == ["a", "b"]
+
+
+def test_real_numbers_that_hardly_repeat_are_not_counted_as_labels():
+    reals = np.random.default_rng(0).random((50, 2))
+    with pytest.raises(InputError, match="continuous"):
+        Log.from_arrays(reals, 0 * reals, reals).counts()
+    assert Log.from_arrays(reals.round(1), 0 * reals, reals).counts().episodes == 50
+
+
+@pytest.mark.parametrize("episodes", [1, 50])
+def test_parts_add_up(episodes):
+    rng, shape = np.random.default_rng(1), (episodes, 3)
+    table = Log.from_arrays(*rng.integers(3, size=(3, *shape))).counts(parts=(0.3, 0.7))
+    assert np.array_equal(sum(part.start for part in table.parts), table.start)
+    for h in 1, 2, 3:
+        assert np.array_equal(sum(part.visits(h) for part in table.parts), table.visits(h))
+
+
+@pytest.mark.parametrize("axes", [(), (2,)])
+def test_a_split_depends_on_the_seed_and_not_on_the_order(axes):
+    rng = np.random.default_rng(2)
+    arrays = [rng.integers(3, size=(200, 2, *more)) for more in (axes, (), ())]
+    order = rng.permutation(200)
+
+    def held_out(log, seed):
+        part = log.split(2, seed=seed)[1]
+        return np.asarray(part.states)[part.state].tolist(), part.reward.tolist()
+
+    log, reordered = Log.from_arrays(*arrays), Log.from_arrays(*(x[order] for x in arrays))
+    assert held_out(log, 0) == held_out(reordered, 0) != held_out(log, 1)
+
+
+def test_an_adaptive_log_is_split_in_its_true_order():
+    zeros = np.zeros((10, 1))
+    log = Log.from_arrays(zeros, zeros, np.arange(10)[:, None], adaptive=True)
+    assert log.take(np.arange(10)[::-1]).split((0.3, 0.7))[0].reward.tolist() == [0, 1, 2]

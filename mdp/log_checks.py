@@ -1,0 +1,163 @@
+"""Checking the columns of a log, and making them its own."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ocerl.base.arrays import Floats, Ints, first, floats, indexed, require_finite
+from ocerl.base.errors import InputError
+from ocerl.base.labels import ColumnStates, Label, is_missing, label
+
+_MANY_VALUES = 20
+_FEW_REPEATS = 5
+"""Many real numbers, each met fewer times than this on average, are measurements and no labels."""
+
+
+class Covariate(NamedTuple):
+    """One column of the state, as it was logged and before any binning."""
+
+    values: NDArray[Any]
+    """For each row a number, or an index into `categories`."""
+    categories: Sequence[Label] | None = None
+    """None if the column is numeric."""
+
+
+def hardly_repeat(distinct: Floats, rows: int) -> bool:
+    """Whether the distinct values of a column are real numbers that its rows seldom share."""
+    seldom = len(distinct) > _MANY_VALUES and rows < _FEW_REPEATS * len(distinct)
+    return seldom and bool((distinct != distinct.round()).any())
+
+
+def frozen(array: NDArray[Any]) -> NDArray[Any]:
+    """Mark an array that nobody else holds as read-only, so that a log need not copy it."""
+    array.flags.writeable = False
+    return array
+
+
+def own_numbers(data: Any, name: str) -> Floats:
+    """Finite numbers that the caller cannot change afterwards."""
+    numbers = floats(_unmasked(data, name), name)
+    require_finite(numbers, indexed(name))
+    return _own(numbers)
+
+
+def own_indices(data: Any, name: str, least: int, most: int) -> Ints:
+    """Whole numbers from `least` to `most` that the caller cannot change afterwards."""
+    array = _unmasked(data, name)
+    if not (isinstance(array, np.ndarray) and array.dtype in (np.int32, np.int64)):
+        array = floats(array, name)
+    if array.size and (array.dtype.kind == "f" or array.min() < least or array.max() > most):
+        wrong = ~((array >= least) & (array <= most) & (array == array.round()))
+        if wrong.any():
+            raise InputError(
+                f"{indexed(name)(first(wrong))} is {array[first(wrong)]:.17g}; give a whole "
+                f"number from {least} to {most}"
+            )
+    return _own(array.astype(np.int64) if array.dtype.kind == "f" else array)
+
+
+def own_propensities(data: Any) -> Floats:
+    """Probabilities in (0, 1] that the caller cannot change afterwards."""
+    propensity = own_numbers(data, "propensity")
+    if (wrong := (propensity <= 0) | (propensity > 1)).any():
+        raise InputError(
+            f"{indexed('propensity')(first(wrong))} is {propensity[first(wrong)]}; give the "
+            "chance with which the logger took this action, above 0 and at most 1"
+        )
+    return propensity
+
+
+def own_labels(labels: Any, name: str) -> Any:
+    """Distinct labels, or an array of points, that the caller cannot change afterwards."""
+    if isinstance(labels, range | ColumnStates):
+        return labels
+    if isinstance(labels, np.ndarray) and labels.ndim > 1:
+        return own_numbers(labels, name)
+    listed = labels if isinstance(labels, tuple) else list(labels)
+    if len(set(map(str, listed))) < len(listed):
+        raise InputError(f"two of the {name} have one label; give each its own")
+    return listed
+
+
+def own_covariate(covariate: Covariate, name: str) -> Covariate:
+    """A covariate that the caller cannot change afterwards."""
+    values, categories = covariate
+    if categories is None:
+        return Covariate(own_numbers(values, name))
+    return Covariate(own_indices(values, name, 0, len(categories) - 1), list(categories))
+
+
+def require_one_length(columns: list[tuple[str, NDArray[Any]]]) -> None:
+    """Refuse columns that do not have one entry for each row."""
+    rows = columns[0][1].size
+    for name, column in columns:
+        if column.shape != (rows,) or not rows:
+            raise InputError(
+                f"{name} has shape {column.shape}, and there are {rows} steps; give one entry "
+                "for each step, and at least one"
+            )
+
+
+def require_episodes(step: Ints, state: Ints, next_state: Ints) -> None:
+    """Refuse rows that are not whole episodes, one after another."""
+    goes_on = step[1:] > 1
+    if step[0] != 1 or (gaps := goes_on & (step[1:] != step[:-1] + 1)).any():
+        row = 0 if step[0] != 1 else first(gaps)[0] + 1
+        raise InputError(
+            f"step[{row}] is {step[row]}; give each episode's steps together, as 1, 2, 3, ..., "
+            "or use read_log, which sorts them"
+        )
+    led = next_state[:-1]
+    if (jumps := goes_on & (led >= 0) & (led != state[1:])).any():
+        row = first(jumps)[0]
+        raise InputError(
+            f"next_state[{row}] is {led[row]}, but state[{row + 1}] is {state[row + 1]}; make "
+            "them agree"
+        )
+
+
+def cells(data: Any, name: str) -> NDArray[Any]:
+    """Labels or points, as a rectangular array."""
+    try:
+        return np.asarray(_unmasked(data, name))
+    except InputError:
+        raise
+    except ValueError:
+        raise InputError("the episodes differ in length; use read_log for those") from None
+
+
+def distinct_labels(cells: NDArray[Any], name: str) -> tuple[list[Any], Ints]:
+    """The distinct labels of an array, numbers first, and each cell's index among them."""
+    if cells.dtype.kind in "biuf":
+        distinct, index = np.unique(cells, return_inverse=True)
+        values = distinct.tolist()
+        if cells.dtype.kind == "f":
+            require_finite(cells, indexed(name))
+            values = [int(x) if x.is_integer() else x for x in values]
+        return values, index
+    if cells.dtype.kind == "O":
+        distinct, index = cells.ravel(), np.arange(cells.size).reshape(cells.shape)
+    else:
+        distinct, index = np.unique(cells, return_inverse=True)
+    if (gaps := np.fromiter(map(is_missing, distinct), bool)).any():
+        place = list(first(gaps[index]))
+        raise InputError(f"{name} has a missing label at {place}; fill it in")
+    labels = list(map(label, distinct))
+    ordered = sorted({str(x): x for x in labels}.values(), key=lambda x: (isinstance(x, str), x))
+    rank = {str(x): i for i, x in enumerate(ordered)}
+    return ordered, np.array([rank[str(x)] for x in labels])[index]
+
+
+def _unmasked(data: Any, name: str) -> Any:
+    if np.ma.is_masked(data):
+        raise InputError(
+            f"{indexed(name)(first(data.mask))} is masked, and a log has no gaps; for episodes "
+            "of unequal length, give read_log the rows that are not masked"
+        )
+    return np.asarray(data) if isinstance(data, np.ndarray) else data
+
+
+def _own(array: NDArray[Any]) -> NDArray[Any]:
+    return array if array.base is None and not array.flags.writeable else frozen(array.copy())

@@ -35,8 +35,8 @@ class Learner:
     """Whether it takes `features=`."""
     auxiliary: bool = False
     """Whether it takes `auxiliary=`, a second log."""
-    parts: int = 1
-    """The number of independent parts in which it wants a sampled count table."""
+    parts: int | tuple[float, ...] = 1
+    """The independent parts in which it wants a sampled count table: how many, or their shares."""
     discount: bool = False
     """Whether it takes `discount=`."""
     reward_range: bool = False
@@ -106,6 +106,21 @@ _ROWS = (
         grid="lattice",
         source="docs/proofs/tabular.md",
         transcription="ocerl.verify.transcriptions.oce:soce_pvi_repaired",
+    ),
+    Learner(
+        "doce-bernstein",
+        "ocerl.algorithms.tabular.doce_bernstein:doce_bernstein",
+        DYNAMIC,
+        parts=(0.25, 0.75),
+        source="docs/proofs/minimax.md",
+    ),
+    Learner(
+        "soce-bernstein",
+        "ocerl.algorithms.tabular.soce_bernstein:soce_bernstein",
+        STATIC,
+        parts=(0.25, 0.75),
+        grid="lattice",
+        source="docs/proofs/minimax.md",
     ),
     Learner(
         "doce-plsvi",

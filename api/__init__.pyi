@@ -2,11 +2,13 @@ from . import instances as instances
 from .algorithms.certified.learner import certify as certify
 from .algorithms.fit import Fit as Fit
 from .algorithms.learn import learn as learn
+from .algorithms.learners import Learner as Learner
 from .base.errors import InputError as InputError
 from .base.errors import LimitError as LimitError
 from .base.errors import OcerlError as OcerlError
 from .bounds.calculator.bound import bound as bound
 from .bounds.calculator.episodes import episodes_needed as episodes_needed
+from .bounds.papers import Paper as Paper
 from .bounds.tables import table as table
 from .experiments.sweep import sweep as sweep
 from .files.logs import read_log as read_log
@@ -25,6 +27,7 @@ from .mdp.solve.coverage import concentrability as concentrability
 from .mdp.solve.coverage import occupancy as occupancy
 from .mdp.solve.evaluation import evaluate as evaluate
 from .mdp.solve.planning import plan as plan
+from .mdp.solve.tilted_coverage import tilted_coverage as tilted_coverage
 from .risk.custom import Utility as Utility
 from .risk.equivalent import oce as oce
 from .risk.equivalent import oce_maximiser as oce_maximiser

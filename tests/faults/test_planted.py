@@ -18,7 +18,11 @@ def test_every_fault_has_one_place_in_the_source():
 
 @pytest.mark.parametrize(
     "fault",
-    [f for f in PLANTED if f.file.endswith("_pvi.py") and "repaired" in f.name and "bonus" in f.name],
+    [
+        f
+        for f in PLANTED
+        if f.file.endswith("_pvi.py") and "repaired" in f.name and "bonus" in f.name
+    ],
     ids=lambda fault: fault.name,
 )
 def test_a_dropped_or_flipped_bonus_fails_its_repaired_theorem(fault):

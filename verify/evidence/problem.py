@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ocerl.mdp.counts import Counts
+from ocerl.mdp.counts import Counts, Parts
 from ocerl.mdp.model import MDP
 from ocerl.mdp.policy import MarkovPolicy, Policy
 from ocerl.mdp.solve.coverage import concentrability
@@ -55,7 +55,7 @@ class Problem:
         return self.optimum.value - evaluate(self.mdp, policy, self.risk, objective=self.objective)
 
     def sample(
-        self, *, episodes: int, trials: int | None, rng: np.random.Generator, parts: int = 1
+        self, *, episodes: int, trials: int | None, rng: np.random.Generator, parts: Parts = 1
     ) -> Counts:
         """Independent count tables, each kept in `parts` independent parts."""
         return Counts.sample(

@@ -1,0 +1,115 @@
+"""The lower confidence bound that both Bernstein learners back up.
+
+A Bernstein bound on P V̂ needs V̂ to be independent of the rows that estimate P. It is not, because
+V̂ depends on how many episodes reached each later state. So a quarter of the episodes only
+count visits, and decide how many rows of the others are kept. Given those numbers, the kept rows
+of different steps are independent (Lemma 1 of docs/proofs/minimax.md).
+"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from ocerl.base.arrays import Floats
+from ocerl.base.errors import LimitError
+from ocerl.mdp.counts import Counts
+from ocerl.mdp.laws import Laws
+from ocerl.mdp.step import Step
+from ocerl.risk.utilities import Risk
+
+
+def log_term(targets: float, S: int, A: int, H: int, delta: float) -> float:
+    """ℓ, which shares δ among the events of the proof when each pair has this many targets."""
+    return math.log((2 * targets + 4) * S * A * H / delta)
+
+
+@dataclass(frozen=True)
+class KeptRows:
+    """The rows that are kept at one step."""
+
+    P: Step
+    """Their frequencies."""
+    n: Floats
+    """[*batch, S, A]: their number."""
+    ell: float
+    bonus_scale: float
+
+    @classmethod
+    def of(
+        cls, data: Counts, h: int, ell: float, bonus_scale: float, rng: np.random.Generator
+    ) -> Self:
+        """Keep, at random, as many rows as the second part is all but sure to have."""
+        counting, supplying = data.parts
+        ratio = supplying.episodes / max(counting.episodes, 1)
+        root = np.sqrt(ratio * counting.visits(h)) - math.sqrt((1 + ratio) * ell)
+        n = np.minimum(np.ceil(np.maximum(root, 0) ** 2), supplying.visits(h))
+        step = supplying.step(h)
+        kept = subsample(step.laws, n.reshape(*data.batch, -1), rng)
+        return cls(replace(step, laws=kept.normalised()), n, ell, bonus_scale)
+
+    def moments(self, Y: Floats) -> tuple[Floats, Floats]:
+        """The mean and variance of Y[*batch, outcomes, targets], as [*batch, targets, S, A]."""
+        mean, square = (self.P.by_pair(self.P.laws.times(x).swapaxes(-1, -2)) for x in (Y, Y**2))
+        return mean, square - mean**2
+
+    def lower(self, mean: Floats, variance: Floats, floor: Any, ceiling: Any) -> Floats:
+        """Maurer and Pontil's lower bound on the true mean of targets in [floor, ceiling].
+
+        `mean` and `variance` are the kept rows', as [*batch, targets, S, A]. The variance is the
+        plain one, so its n/(n − 1) is folded into the bonus.
+        """
+        n = self.n[..., None, :, :]
+        per_row = self.ell / np.maximum(n - 1, 1)
+        bonus = np.sqrt(2 * np.maximum(variance, 0) * per_row) + 7 / 3 * (ceiling - floor) * per_row
+        bound: Floats = np.clip(mean - self.bonus_scale * bonus, floor, ceiling)
+        return np.where(n > 1, bound, floor)
+
+    def lower_risk(self, risk: Risk, X: Floats, top: int, paid: Floats) -> Floats:
+        """[*batch, S, A]: a lower bound on the mean or entropic risk of a value in [0, top].
+
+        The value is X[*batch, outcomes] + paid[S, A]. Under these two risks u(x + c) is an affine
+        function of u(x), so every budget gives the same bound, and the one target is
+        u(value − top). The result is the risk of the coin on {0, top} with that mean utility.
+        """
+        if not top:
+            return np.zeros(self.n.shape)
+        floor = squarable(risk, risk.u(np.array(-float(top))))
+        mean, variance = self.moments(risk.u(X - top)[..., None])
+        scale = (risk.u(paid - top) - risk.u(paid)) / floor
+        lower = self.lower(risk.u(paid) + scale * mean, scale**2 * variance, floor, 0)
+        miss = lower[..., 0, :, :] / floor
+        return risk.solve(np.array([0.0, top]), np.stack([miss, 1 - miss], axis=-1))[0]
+
+
+def squarable(risk: Risk, utilities: Floats) -> Floats:
+    """Return utilities whose squares, and so whose variances, are within floating-point range."""
+    if not (abs(utilities) < 1e150).all():
+        raise LimitError(
+            f"the variance of the utility is out of floating-point range for {risk}; use a "
+            "milder risk or a shorter horizon"
+        )
+    return utilities
+
+
+def subsample(counts: Laws, n: Floats, rng: np.random.Generator) -> Laws:
+    """Draw n[*batch, rows] of each row's counts without replacement, at any size of count.
+
+    Each round tosses one coin for every item of the pool. If the heads fit, they are kept;
+    otherwise they become the pool. All items are treated alike, so the result is uniform.
+    """
+
+    def like_counts(weights: Floats) -> Laws:
+        return replace(counts, weights=weights)  # type: ignore[type-var]
+
+    ones = like_counts(np.ones(counts.weights.shape))
+    kept, pool, needed = 0 * counts.weights, counts, n
+    while (short := needed > n * 2.0**-50).any():  # floats hold whole numbers exactly up to 2⁵³
+        chance = ones.scaled(np.minimum(short * needed / np.maximum(pool.totals, 1), 1)).weights
+        heads = rng.binomial(pool.weights.astype(np.int64), chance).astype(np.float64)
+        drawn = like_counts(heads).totals
+        fits = ones.scaled((drawn <= needed).astype(np.float64)).weights
+        kept, needed = kept + fits * heads, needed - drawn * (drawn <= needed)
+        pool = like_counts(np.where(fits, pool.weights - heads, heads))
+    return like_counts(kept)

@@ -1,0 +1,77 @@
+"""Pessimistic value iteration with a Bernstein bonus, for the static objective.
+
+Problem. Maximise the OCE of the total return of a tabular model, from K logged episodes. Rewards
+are in [0, 1] and may be random.
+
+Algorithm. From V̂_{H+1}(s, b) = u(−b), for each budget b on a grid of step ε,
+
+    Q̂_h(s, b, a) = LCB(V̂_{h+1}(s′, b − r)),    V̂_h(s, b) = max_a Q̂_h(s, b, a),
+
+where LCB is the empirical Bernstein bound of `bernstein.py` on the range [u(−b), u(H − h + 1 − b)].
+The first budget maximises b + V̂₁(b). Under the mean and the entropic risk every budget gives the
+same actions, so none is kept and the policy is Markov.
+
+Guarantee. With probability 1 − δ, the value is at most the deployed policy's, and the bound
+`static-bernstein` holds (Theorem A of docs/proofs/minimax.md).
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ocerl.algorithms.fit import Fit
+from ocerl.algorithms.learners import LEARNERS
+from ocerl.algorithms.tabular.bernstein import KeptRows, log_term, squarable
+from ocerl.algorithms.tabular.induction import TabularRun, Ties
+from ocerl.base.arrays import Floats
+from ocerl.mdp.counts import Counts
+from ocerl.mdp.log import Log
+from ocerl.mdp.solve.default_step import COARSE_STEP
+from ocerl.risk.utilities import CVaR, Risk
+
+
+def soce_bernstein(
+    data: Log | Counts,
+    risk: Risk,
+    *,
+    delta: float,
+    seed: int = 0,
+    ties: Ties = "random",
+    bonus_scale: float = 1.0,
+    epsilon: float = COARSE_STEP,
+) -> Fit:
+    """Learn a policy. The budget step `epsilon` must be chosen without looking at the log."""
+    rng = np.random.default_rng([seed, 1])
+    counts = data.counts(parts=LEARNERS["soce-bernstein"].parts, seed=rng)
+    run = TabularRun("soce-bernstein", counts, risk, delta, seed, ties, bonus_scale)
+    run.require_fixed_start()
+    (S, A, H, _), u = run.sizes, run.u
+    guarantee = (
+        f"With probability {1 - delta:g} the deployed policy is worth at least this "
+        f"(static-bernstein), given independent episodes, a fixed start, no states beyond these "
+        f"{S}, and rewards in [0, 1]."
+    )
+
+    if risk.time_consistent:
+
+        def markov_backup(h: int, V: Floats) -> Floats:
+            rows = KeptRows.of(counts, h, log_term(1, S, A, H, delta), bonus_scale, rng)
+            P = rows.P
+            return rows.lower_risk(risk, P.extra + P.at_next_state(V), H - h + 1, P.base)
+
+        learned = run.learn_dynamic(markov_backup)
+        learned = learned._replace(policy=replace(learned.policy, objective="static"))
+        return run.result(Fit, learned, guarantee, valid=True)
+
+    grid = run.budget_grid(epsilon)
+    # Under CVaR, a budget that is not positive has been met: its value is 0 whatever follows.
+    ell = log_term(H / epsilon if isinstance(risk, CVaR) else 2 * H / epsilon, S, A, H, delta)
+
+    def backup(h: int, V: Floats) -> Floats:
+        rows = KeptRows.of(counts, h, ell, bonus_scale, rng)
+        b, ended = grid.budgets(h)[:, None, None], squarable(risk, u(-grid.budgets(h + 1)))
+        mean, square = grid.backup(h, rows.P, V, ended), grid.backup(h, rows.P, V**2, ended**2)
+        return rows.lower(mean, square - mean**2, u(-b), u(H - h + 1 - b))
+
+    guarantee += f" Rewards are rounded down to the budget step, epsilon = {epsilon:g}."
+    return run.static(grid, backup, guarantee, valid=True)

@@ -66,7 +66,9 @@ def _one_hot_cvar() -> Results:
 
 def _one_hot_static() -> Results:
     ratio = (
-        bound("oce-5.2").rate.xreplace({U[h]: 1}).subs(d, S * A) * _SIZES / bound("oce-3.2").rate
+        bound("oce-5.2").claimed.exact_rate.xreplace({U[h]: 1}).subs(d, S * A)
+        * _SIZES
+        / bound("oce-3.2").claimed.exact_rate
     )
     return {"oce-5.2 / oce-3.2": (ratio, S * A)}
 

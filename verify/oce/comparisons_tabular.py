@@ -36,7 +36,7 @@ def _hoeffding() -> Results:
 def _same_sizes() -> Results:
     return {
         f"C*, S and K left in {claim} / √(C*S/K)": (
-            len((bound(claim).rate / _SIZES).free_symbols & {c_star, S, K}),
+            len((bound(claim).claimed.exact_rate / _SIZES).free_symbols & {c_star, S, K}),
             0,
         )
         for claim in (*_UPPER, "oce-4.1")
@@ -54,7 +54,9 @@ def _horizon_gap() -> Results:
 def _simplified() -> Results:
     def ratio(name: str) -> sp.Expr:
         risk = RISKS[name]
-        return bound("oce-4.1", risk).rate / (_SIZES * sqrt(H) * risk.u(rho * H, symbols()))
+        return bound("oce-4.1", risk).claimed.exact_rate / (
+            _SIZES * sqrt(H) * risk.u(rho * H, symbols())
+        )
 
     share = 1 / (2 * H)
     return {
@@ -67,17 +69,17 @@ def _simplified() -> Results:
 
 
 def _xie() -> Results:
-    return {"oce-4.1 / √(H³SC*/K)": (bound("oce-4.1", MEAN).rate / XIE.lower, rho)}
+    return {"oce-4.1 / √(H³SC*/K)": (bound("oce-4.1", MEAN).claimed.exact_rate / XIE.lower, rho)}
 
 
 def _xu() -> Results:
     quoted = gain(rho * H, 1 - 1 / (2 * H)) * sqrt(c_star * S * H * K)
-    return {"K·oce-4.1 / the quoted regret": (K * bound("oce-4.1").rate / quoted, 1)}
+    return {"K·oce-4.1 / the quoted regret": (K * bound("oce-4.1").claimed.exact_rate / quoted, 1)}
 
 
 def _over_regret(regret: sp.Expr | None) -> sp.Expr:
     """Theorem 4.1 over a regret per episode, at α = 1/2 and every H ≥ 2."""
-    ratio = (bound("oce-4.1", CVAR).rate * K / regret).subs(alpha, HALF)
+    ratio = (bound("oce-4.1", CVAR).claimed.exact_rate * K / regret).subs(alpha, HALF)
     return ratio.subs(H, 2 + sp.Symbol("n", nonnegative=True)).replace(sp.Ge, _decided)
 
 

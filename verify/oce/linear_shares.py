@@ -2,7 +2,6 @@
 
 import math
 from collections import defaultdict
-from dataclasses import replace
 from itertools import product
 from typing import Any
 
@@ -46,9 +45,7 @@ def _fit(log: Log, risk: Risk, objective: str, features: Any, **options: Any) ->
 
 def _shares(log: Log) -> Log:
     """The rows that the learners read at their default seed."""
-    own = in_own_share(log, seed=0)
-    names = ("step", "state", "action", "reward", "next_state")
-    return replace(log, **{name: getattr(log, name)[own] for name in names})
+    return log.only(in_own_share(log, seed=0))
 
 
 def _bonus(risk: Risk, objective: str, *, H: int, K: int) -> Floats:

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ocerl.algorithms.tabular.doce_pvi import doce_pvi
-from ocerl.algorithms.tabular.doce_pvi_repaired import doce_pvi_repaired
+from ocerl.algorithms.tabular.doce_pvi import doce_pvi, doce_pvi_repaired
 from ocerl.bounds.calculator.bound import bound
 from ocerl.bounds.catalogue import statement
 from ocerl.bounds.verdict import Verdict
@@ -20,30 +19,10 @@ from ocerl.risk.exact import Interval, certainly_less, interval
 from ocerl.risk.utilities import CVaR, Entropic, Mean, MeanVariance, Risk
 from ocerl.verify.claim import Claim, Effort, Evidence, Finding, Kind
 from ocerl.verify.evidence.binomial import FLOAT_TOLERANCE, agrees, binomial_mass, chernoff_tail
-from ocerl.verify.evidence.exact_model import ExactModel, certain_oce, move, show, to_float
+from ocerl.verify.evidence.exact_model import certain_oce, show, to_float
 from ocerl.verify.evidence.problem import Problem
 from ocerl.verify.oce.bellman_errors import ASSUMPTIONS, DELTA, PROOFS, dynamic_bonus, log_term
-
-HALF, TENTH = Fraction(1, 2), Fraction(1, 10)
-
-FORK = ExactModel(
-    [{"start": [move(0, {"left": HALF, "right": HALF})]}, {"left": [move(1)], "right": [move(1)]}],
-    start="start",
-)
-BLIND_SPOT = ExactModel(
-    [
-        {"start": [move(0, {"rare": TENTH, "common": 1 - TENTH})]},
-        {"rare": [move(HALF), move(1)], "common": [move(1)]},
-    ],
-    start="start",
-)
-
-
-def chain(*, horizon: int, paying: int) -> ExactModel:
-    """Stay on the chain with chance 1/10. Only the last step pays: on the chain, for one action."""
-    walk = {"chain": [move(0, {"chain": TENTH, "safe": 1 - TENTH})], "safe": [move(0, "safe")]}
-    last = {"chain": [move(int(a == paying)) for a in (0, 1)], "safe": [move(1)]}
-    return ExactModel([*[walk] * (horizon - 1), last], start="chain")
+from ocerl.verify.oce.models import BLIND_SPOT, FORK, HALF, TENTH, chain
 
 
 def _bonus(risk: Risk, visits: Any, *, h: int, **sizes: int) -> Interval:

@@ -17,29 +17,12 @@ from ocerl.risk.exact import certainly_less, interval
 from ocerl.risk.utilities import CVaR, Mean
 from ocerl.verify.claim import Claim, Effort, Evidence, Finding, Kind
 from ocerl.verify.evidence.binomial import binomial_law
-from ocerl.verify.evidence.exact_model import ExactModel, Rule, move, show
+from ocerl.verify.evidence.exact_model import Rule, show
 from ocerl.verify.evidence.problem import Problem
 from ocerl.verify.oce.bellman_errors import DELTA
+from ocerl.verify.oce.models import COIN, FOLDED_HISTORY, HALF, TWO_ARMS, UNSEEN_ARM  # noqa: F401
 
-HALF, THIRD = Fraction(1, 2), Fraction(1, 3)
 RISK, EPISODES = CVaR(HALF), 100
-_EVENLY = {"x": HALF, "y": HALF}
-_X_PAYS = {"x": [move(1)], "y": [move(0)]}
-
-COIN = ExactModel([{"y": [move(0, _EVENLY)]}, _X_PAYS], start="y")
-TWO_ARMS = ExactModel(
-    [{"y": [move(0, {"x": 0.8, "y": 0.2}), move(0, {"x": 0.75, "y": 0.25})]}, _X_PAYS], start="y"
-)
-UNSEEN_ARM = ExactModel([{"x": [move(HALF), move(0)]}], start="x")
-FOLDED_HISTORY = ExactModel(
-    [
-        {"x": [move(0, _EVENLY)]},
-        {"x": [move(2 * THIRD, _EVENLY)], "y": [move(0, _EVENLY)]},
-        {state: [move(0, {"x": 0.75, "y": 0.25}), move(THIRD, "y")] for state in "xy"},
-        _X_PAYS,
-    ],
-    start="x",
-)
 
 
 def _u(t: Any) -> Any:

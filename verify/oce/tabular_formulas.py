@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ocerl.algorithms.tabular.soce_pvi_repaired import soce_pvi_repaired
+from ocerl.algorithms.tabular.soce_pvi import soce_pvi_repaired
 from ocerl.base.arrays import Floats
 from ocerl.bounds.calculator.bound import bound
 from ocerl.mdp.counts import Counts

@@ -1,0 +1,54 @@
+"""The small exact models on which the OCE paper's tabular results fail."""
+
+from fractions import Fraction
+
+from ocerl.verify.evidence.exact_model import ExactModel, move
+
+HALF, THIRD, TENTH = Fraction(1, 2), Fraction(1, 3), Fraction(1, 10)
+
+FORK = ExactModel(
+    [{"start": [move(0, {"left": HALF, "right": HALF})]}, {"left": [move(1)], "right": [move(1)]}],
+    start="start",
+)
+"""Two equally likely states, which both pay 1."""
+
+BLIND_SPOT = ExactModel(
+    [
+        {"start": [move(0, {"rare": TENTH, "common": 1 - TENTH})]},
+        {"rare": [move(HALF), move(1)], "common": [move(1)]},
+    ],
+    start="start",
+)
+"""A rare state, whose better action a log can leave out."""
+
+_EVENLY = {"x": HALF, "y": HALF}
+_X_PAYS = {"x": [move(1)], "y": [move(0)]}
+
+COIN = ExactModel([{"y": [move(0, _EVENLY)]}, _X_PAYS], start="y")
+"""A fair coin decides whether step 2 pays."""
+
+TWO_ARMS = ExactModel(
+    [{"y": [move(0, {"x": 0.8, "y": 0.2}), move(0, {"x": 0.75, "y": 0.25})]}, _X_PAYS], start="y"
+)
+"""Two actions win with close chances."""
+
+UNSEEN_ARM = ExactModel([{"x": [move(HALF), move(0)]}], start="x")
+"""One step, with a worse action that a log can leave out."""
+
+FOLDED_HISTORY = ExactModel(
+    [
+        {"x": [move(0, _EVENLY)]},
+        {"x": [move(2 * THIRD, _EVENLY)], "y": [move(0, _EVENLY)]},
+        {state: [move(0, {"x": 0.75, "y": 0.25}), move(THIRD, "y")] for state in "xy"},
+        _X_PAYS,
+    ],
+    start="x",
+)
+"""The example of Appendix A.2 in two states: the best action depends on the reward so far."""
+
+
+def chain(*, horizon: int, paying: int) -> ExactModel:
+    """Stay on the chain with chance 1/10. Only the last step pays: on the chain, for one action."""
+    walk = {"chain": [move(0, {"chain": TENTH, "safe": 1 - TENTH})], "safe": [move(0, "safe")]}
+    last = {"chain": [move(int(a == paying)) for a in (0, 1)], "safe": [move(1)]}
+    return ExactModel([*[walk] * (horizon - 1), last], start="chain")

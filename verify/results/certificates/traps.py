@@ -15,8 +15,15 @@ from ocerl.risk.custom import Utility
 from ocerl.risk.utilities import CVaR, Entropic, Mean, MeanVariance
 from ocerl.verify.evidence.exact_model import END, ExactModel, Outcome, move
 from ocerl.verify.evidence.problem import Problem
-from ocerl.verify.oce.oce_dynamic_witnesses import BLIND_SPOT, FORK, chain
-from ocerl.verify.oce.oce_static_witnesses import COIN, FOLDED_HISTORY, TWO_ARMS, UNSEEN_ARM
+from ocerl.verify.oce.models import (
+    BLIND_SPOT,
+    COIN,
+    FOLDED_HISTORY,
+    FORK,
+    TWO_ARMS,
+    UNSEEN_ARM,
+    chain,
+)
 
 _HALF = Fraction(1, 2)
 

@@ -6,13 +6,23 @@ from typing import Any
 import numpy as np
 
 from ocerl.base.arrays import Floats
-from ocerl.mdp.solve.induction import ObjectiveName
+from ocerl.mdp.solve.objective import ObjectiveName
 from ocerl.risk.utilities import Risk
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Fit:
-    """A learned policy. The numbers are floats, or arrays over a batch of trials."""
+    """A learned policy, with its value and what is guaranteed of it, as `learn` returns them.
+
+    The numbers are floats, or arrays where the count table held a batch of trials.
+
+    Examples:
+        >>> import ocerl
+        >>> counts = ocerl.Counts.sample(ocerl.instances.appendix_f(horizon=3), episodes=1e8)
+        >>> fit = ocerl.learn(counts, "mean", objective="dynamic", algorithm="doce-pvi-repaired")
+        >>> bool(fit.certified_value > 0.8), fit.blind_steps
+        (True, ())
+    """
 
     algorithm: str
     risk: Risk
@@ -27,9 +37,15 @@ class Fit:
     """Which theorem covers this run and what it assumes, or that none does."""
     q: tuple[Floats, ...] = field(default=(), repr=False)
     """Q̂_h at index h − 1, as [*batch, S, A] or [*batch, budgets, S, A]."""
+    blind_steps: tuple[int, ...] = ()
+    """The steps at which it learned nothing in any trial, so that its actions only break ties."""
 
     def summary(self) -> dict[str, Any]:
-        """The result as plain data."""
+        """The result as plain data.
+
+        Returns:
+            The fields other than `policy` and `q`, in types that JSON can hold.
+        """
         return {
             "algorithm": self.algorithm,
             "risk": str(self.risk),
@@ -38,6 +54,7 @@ class Fit:
             "value": np.asarray(self.value).tolist(),
             "certified_value": np.asarray(self.certified_value).tolist(),
             "guarantee": self.guarantee,
+            "blind_steps": list(self.blind_steps),
         }
 
     def __str__(self) -> str:

@@ -11,10 +11,10 @@ from dataclasses import KW_ONLY, dataclass
 from functools import cache
 from importlib.machinery import SourceFileLoader
 from types import ModuleType
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from ocerl.base.errors import InputError
-from ocerl.mdp.solve.induction import ObjectiveName, checked_objective
+from ocerl.mdp.solve.objective import ObjectiveName, checked_objective
 
 Function = str | Callable[..., Any]
 """A function, or where it is found when first needed: "package.module:name" or "file.py:name"."""
@@ -22,39 +22,65 @@ Function = str | Callable[..., Any]
 
 @dataclass(frozen=True)
 class Learner:
-    """One row of the table."""
+    """A learner, as one row of the table. `learn`, `compare` and sweeps also take one of yours.
+
+    Args:
+        name: Its name in results and messages.
+        function: It is called as `function(data, risk, *, delta, seed, **options)`, and returns a
+            `Fit`. Give it as "package.module:name" or "file.py:name" to load it on first use.
+        objectives: ("dynamic",), ("static",) or both.
+        risks: "any", "oce" for those with a concave utility, or "entropic" for either sign of β.
+        features: Whether it takes `features=`.
+        auxiliary: Whether it takes `auxiliary=`, a second log.
+        parts: The number of independent parts in which it wants a count table, or their shares.
+        discount: Whether it takes `discount=`, and logs with no horizon.
+        reward_range: Whether it needs `reward_range=`. If not, it assumes rewards in [0, 1].
+        grid: Set if it takes `epsilon=`, the step of a grid of budgets. On a "lattice" grid, a step
+            that divides the rewards loses nothing under the mean and CVaR. A "fixed" one loses ε.
+        source: Where the algorithm is stated.
+        transcription: A second, plain implementation, as `compare` takes it, given like
+            `function`. The ledger holds the learner against it.
+        defines_unvisited: False if the source leaves open the estimate at an unvisited pair.
+        version_1: If its defaults have changed, the options that give the learner whose rows
+            stand in a sweep's results of version 1.
+
+    Examples:
+        >>> import ocerl
+        >>> def bold(data, risk, *, delta, seed):
+        ...     options = {"algorithm": "doce-pvi", "bonus_scale": 0, "seed": seed}
+        ...     return ocerl.learn(data, risk, objective="dynamic", **options)
+        >>> mine = ocerl.Learner("bold", bold, ("dynamic",))
+        >>> log = ocerl.Log.from_arrays([["s"], ["s"]], [["a"], ["b"]], [[0], [1]])
+        >>> ocerl.learn(log, "mean", objective="dynamic", algorithm=mine).policy.begin().act("s")
+        'b'
+    """
 
     name: str
     function: Function
-    """It is called as function(data, risk, *, delta, seed, **options), and returns a `Fit`."""
     objectives: tuple[ObjectiveName, ...]
     _: KW_ONLY
     risks: Literal["any", "oce", "entropic"] = "oce"
-    """Any risk, those with a concave utility, or the entropic risk with either sign of β."""
     features: bool = False
-    """Whether it takes `features=`."""
     auxiliary: bool = False
-    """Whether it takes `auxiliary=`, a second log."""
     parts: int | tuple[float, ...] = 1
-    """The independent parts in which it wants a sampled count table: how many, or their shares."""
     discount: bool = False
-    """Whether it takes `discount=`."""
     reward_range: bool = False
-    """Whether it needs `reward_range=`. A learner that does not assumes rewards in [0, 1]."""
     grid: Literal["lattice", "fixed"] | None = None
-    """For a learner that takes `epsilon=`, the step of its budget grid. On a "lattice" grid, a
-    step that divides the rewards loses nothing under the mean and CVaR. A "fixed" one loses ε."""
     source: str = ""
-    """Where the algorithm is stated."""
     transcription: Function | None = None
-    """A second, plain implementation, from a `PlainProblem` to Q̂, which `compare` checks."""
     defines_unvisited: bool = True
-    """False if the source leaves open what is estimated at a pair that the log never visits."""
+    version_1: tuple[tuple[str, Any], ...] = ()
 
     @property
-    def parameters(self) -> dict[str, inspect.Parameter]:
-        """The function's parameters after the data and the risk."""
-        return dict(list(inspect.signature(load(self.function)).parameters.items())[2:])
+    def parameters(self) -> dict[str, Any]:
+        """The name and type of each keyword, with those of `**settings: Unpack[a TypedDict]`."""
+        found: dict[str, Any] = {}
+        for each in list(inspect.signature(load(self.function)).parameters.values())[2:]:
+            if each.kind is not each.VAR_KEYWORD:
+                found[each.name] = each.annotation
+            elif record := get_args(each.annotation):
+                found |= record[0].__annotations__
+        return found
 
     def checked_objective(self, objective: str) -> ObjectiveName:
         """Return the objective, which must be one of this learner's."""

@@ -6,7 +6,7 @@ Both papers also ask for ∫‖μ‖ ≤ √d, which excludes one-hot features. 
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import product
 from typing import Self
@@ -16,12 +16,18 @@ from numpy.typing import ArrayLike
 
 from ocerl.base.arrays import SUM_TOLERANCE, Floats, first, floats, whole
 from ocerl.base.errors import InputError
+from ocerl.base.labels import LabelIndex
 from ocerl.base.limits import require_room
 from ocerl.mdp.construction import Names
-from ocerl.mdp.model import MDP, Start
+from ocerl.mdp.model import MDP, Labels, Start, require_model
 from ocerl.mdp.step import Step
 
 _ENUMERABLE_STATES = 14
+
+
+def same_labels(ours: Labels, theirs: Labels) -> bool:
+    """Whether two lists name the same things in the same order, so that they can share features."""
+    return np.array_equal(LabelIndex(ours).find_all(theirs), np.arange(len(ours)))
 
 
 def checked_features(
@@ -50,16 +56,49 @@ def checked_features(
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LinearMDP(MDP):
-    """A finite model with features in which it is linear; each constructor checks that it is."""
+    """A finite model with features in which its rewards and transitions are linear.
+
+    Make one with `from_mdp`, `one_hot` or `from_factors`, which check that it is linear.
+
+    Examples:
+        >>> import ocerl
+        >>> ocerl.instances.low_rank(states=5, actions=2, dimension=3, horizon=4).features.shape
+        (5, 2, 3)
+    """
 
     features: Floats
-    """[S, A, d]"""
+    """φ, as [states, actions, d]. It is the model's own copy, and is read-only."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        sizes = len(self.states), len(self.actions)
+        phi = checked_features(self.features, *sizes, self.states.__getitem__).copy()
+        phi.flags.writeable = False
+        object.__setattr__(self, "features", phi)
 
     @classmethod
     def from_mdp(cls, mdp: MDP, features: ArrayLike) -> Self:
-        """Give a model its features [S, A, d]."""
-        phi = checked_features(features, len(mdp.states), len(mdp.actions), mdp.states.__getitem__)
-        model = cls(mdp.steps, mdp.start, mdp.states, mdp.actions, phi)
+        """Give a model its features.
+
+        Args:
+            mdp: A model in which each state and action pays one fixed reward in [0, 1].
+            features: φ, as [states, actions, d] in the model's own order, with ‖φ‖ ≤ 1.
+
+        Returns:
+            The same model, with the features.
+
+        Raises:
+            InputError: The model is not linear in the features, or a norm is too large.
+
+        Examples:
+            >>> import ocerl
+            >>> mdp = ocerl.MDP.from_arrays([[[1], [1]]], [[0, 1]], horizon=2, start=0)
+            >>> ocerl.LinearMDP.from_mdp(mdp, [[[1, 0], [0, 1]]]).dimension
+            2
+        """
+        require_model(mdp)
+        shared = {each.name: getattr(mdp, each.name) for each in fields(MDP)}
+        model = cls(**shared, features=floats(features, "the features"))
         limit = math.sqrt(model.dimension)
         for theta, mu in model._factors:
             for name, norm in (("θ", np.linalg.norm(theta)), ("∫ f dμ", _integral_norm(mu))):
@@ -72,7 +111,24 @@ class LinearMDP(MDP):
 
     @classmethod
     def one_hot(cls, mdp: MDP) -> Self:
-        """The tabular case: d = SA, and φ(s, a) is a basis vector."""
+        """Make a tabular model linear, with one basis vector for each state and action.
+
+        Args:
+            mdp: A model in which each state and action pays one fixed reward in [0, 1].
+
+        Returns:
+            The same model, with d = states × actions.
+
+        Raises:
+            InputError: A reward is random, or outside [0, 1].
+            LimitError: The features would not fit in memory.
+
+        Examples:
+            >>> import ocerl
+            >>> ocerl.LinearMDP.one_hot(ocerl.instances.appendix_f(horizon=5)).dimension
+            6
+        """
+        require_model(mdp)
         S, A = len(mdp.states), len(mdp.actions)
         require_room((S * A) ** 2, "the size of one-hot features", "use fewer states or actions")
         return cls.from_mdp(mdp, np.eye(S * A).reshape(S, A, -1))
@@ -81,7 +137,28 @@ class LinearMDP(MDP):
     def from_factors(
         cls, features: ArrayLike, theta: ArrayLike, mu: ArrayLike, *, horizon: int, start: Start
     ) -> Self:
-        """From φ [S, A, d], θ [d] and μ [d, S]; give θ and μ a leading axis h if they change."""
+        """Make the model with rewards ⟨θ, φ(s, a)⟩ and transitions ⟨μ(s'), φ(s, a)⟩.
+
+        Args:
+            features: φ, as [states, actions, d].
+            theta: θ, as [d], or [horizon, d] if it changes with the step.
+            mu: μ, as [d, states], with the same leading axis as θ.
+            horizon: The number of steps.
+            start: The start state, or a probability for each state.
+
+        Returns:
+            The model.
+
+        Raises:
+            InputError: The shapes do not fit, or the products are not probabilities and rewards
+                in [0, 1].
+
+        Examples:
+            >>> import ocerl
+            >>> phi, mu = [[[1, 0]], [[0.5, 0.5]]], [[0.5, 0.5], [0, 1]]
+            >>> ocerl.LinearMDP.from_factors(phi, [0.2, 1], mu, horizon=2, start=0).dimension
+            2
+        """
         phi, rewards, laws = floats(features, "the features"), floats(theta, "θ"), floats(mu, "μ")
         if phi.ndim != 3 or laws.shape != (*rewards.shape[:-1], phi.shape[2], len(phi)):
             raise InputError(
@@ -96,11 +173,26 @@ class LinearMDP(MDP):
 
     @property
     def dimension(self) -> int:
-        """d"""
+        """The number of features, d."""
         return int(self.features.shape[-1])
 
     def padded(self, dimension: int) -> Self:
-        """The same model with zeros after its features, which loosens the conditions in √d."""
+        """Add features that are always 0, which loosens the conditions in √d.
+
+        Args:
+            dimension: The new number of features.
+
+        Returns:
+            The same model, with longer features.
+
+        Raises:
+            InputError: That is fewer than the model has.
+
+        Examples:
+            >>> import ocerl
+            >>> ocerl.instances.model_win(horizon=2).padded(9).dimension
+            9
+        """
         zeros = whole(dimension, "the dimension", least=self.dimension) - self.dimension
         return replace(self, features=np.pad(self.features, [(0, 0), (0, 0), (0, zeros)]))
 

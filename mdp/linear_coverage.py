@@ -1,13 +1,13 @@
-"""How well a log covers a linear MDP: the quantities in the linear theorems."""
+"""The coverage of a linear MDP by a log, and the other quantities in the linear theorems."""
 
 import math
 
 import numpy as np
 
-from ocerl.base.arrays import Floats
+from ocerl.base.arrays import Floats, floats
 from ocerl.base.errors import InputError, LimitError
 from ocerl.mdp.counts import Counts, logging_policy
-from ocerl.mdp.linear import LinearMDP
+from ocerl.mdp.linear import LinearMDP, same_labels
 from ocerl.mdp.linear_regression import Ridge, widths
 from ocerl.mdp.log import Log
 from ocerl.mdp.policy import MarkovPolicy, Policy
@@ -46,12 +46,17 @@ def feature_norms(
 ) -> Floats:
     """‖φ(s, a)‖ in the norm of Λ_h⁻¹, or with `variances` [H, S, A] of Σ_h⁻¹: [*batch, H, S, A]."""
     counts, phi = data.counts(), _pairs(model)
-    if (counts.horizon, counts.steps[0].base.shape) != (model.horizon, model.features.shape[:2]):
-        raise InputError(f"{counts} does not fit {model}; pass a log of that model")
+    alike = same_labels(counts.states, model.states) and same_labels(counts.actions, model.actions)
+    if counts.horizon != model.horizon or not alike:
+        raise InputError(
+            f"{counts} does not fit {model}; pass a log with that model's horizon, and its states "
+            "and actions in the same order"
+        )
     if not 0 < ridge < math.inf:
         raise InputError(f"ridge is the regression's λ; pass a positive number, not {ridge}")
     shape = (model.horizon, *model.features.shape[:2])
-    if variances is not None and (np.shape(variances) != shape or not (variances > 0).all()):
+    variances = None if variances is None else floats(variances, "variances")
+    if variances is not None and (variances.shape != shape or not (variances > 0).all()):
         raise InputError(f"variances must be positive, of shape {shape}; see clipped_variances")
     norms = []
     for h, step in enumerate(counts.steps, 1):
@@ -87,7 +92,7 @@ def scale(*, beta: float, h: int, horizon: int) -> float:
 def checked_beta(risk: Risk, *, horizon: int, most: float = MAX_EXPONENT) -> float:
     """The β of an entropic risk whose exponentials fit in floats."""
     if not isinstance(risk, Entropic):
-        raise InputError(f"the entropic paper does not cover {risk}; pass one like entropic:-1")
+        raise InputError(f"this needs an entropic risk, not {risk}; pass one like entropic:-1")
     beta = float(risk.beta)
     if not 1e-100 <= abs(beta) * horizon <= most:
         raise LimitError(

@@ -9,7 +9,24 @@ from ocerl.mdp.linear import LinearMDP
 
 
 def model_win(*, horizon: int) -> LinearMDP:
-    """ModelWin with one-hot features; the entropic paper does not state its own."""
+    """ModelWin, the three-state model of the entropic paper's experiments.
+
+    It has one-hot features, as the paper does not state its own.
+
+    Args:
+        horizon: The number of steps.
+
+    Returns:
+        The model.
+
+    Raises:
+        InputError: The horizon is not a whole number of at least 1.
+
+    Examples:
+        >>> import ocerl
+        >>> ocerl.instances.model_win(horizon=5).features.shape
+        (3, 2, 6)
+    """
     return LinearMDP.one_hot(instances.model_win(horizon=horizon))
 
 
@@ -24,8 +41,27 @@ def low_rank(
 ) -> LinearMDP:
     """A random model in which each pair is a mixture of d latent pairs, and φ is the mixture.
 
-    The features are dense, so the learners' weights are signed. The model is stationary, and
-    starts in state 0 or uniformly.
+    The features are dense, so the learners' weights are signed. Every step is the same.
+
+    Args:
+        states: The number of states.
+        actions: The number of actions.
+        dimension: The number of features, d.
+        horizon: The number of steps.
+        seed: The seed that draws the model.
+        random_start: Whether it starts in any state with equal chance, and not in state 0.
+
+    Returns:
+        The model.
+
+    Raises:
+        InputError: A size is not a whole number of at least 1.
+        LimitError: The transitions would not fit in memory.
+
+    Examples:
+        >>> import ocerl
+        >>> ocerl.instances.low_rank(states=10, actions=3, dimension=4, horizon=3).dimension
+        4
     """
     S, A, d = whole(states, "states"), whole(actions, "actions"), whole(dimension, "dimension")
     require_room(S * A * max(S, d), "states × actions × states", "use fewer states")

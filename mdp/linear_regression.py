@@ -93,24 +93,27 @@ class Ridge:
         blocks = [regress(low, min(low + size, columns)) for low in range(0, columns, size)]
         return np.concatenate(blocks, axis=-1)
 
-    def rounding(self, sums: Floats, sizes: Floats, coefficients: Floats) -> Floats:
-        """An e, shaped like the coefficients, such that |z|·e estimates the rounding in z·g.
+    def solve_with_rounding(
+        self, sums: Floats, sizes: Floats | None = None
+    ) -> tuple[Floats, Floats]:
+        """The coefficients g, and an e of the same shape such that |z|·e is the rounding in z·g.
 
-        `sizes` is the `sums` of the targets' absolute values. The estimate is of first order and
-        componentwise, so one-hot features lose nothing to it.
+        Where the targets have both signs, pass the `sums` of their absolute values as `sizes`.
+        The estimate is of first order and componentwise, so one-hot features lose nothing to it.
         """
+        coefficients, sizes = self.solve(sums), abs(sums) if sizes is None else sizes
         W, features, w = self.whitener, abs(self.features), abs(self.whitener @ coefficients)
         sizes = sizes + self.visits[..., None] * (features @ w)
         if self._well_conditioned:
-            return ROUNDOFF * abs(W.mT) @ (features.T @ sizes + self.ridge * w)
+            return coefficients, ROUNDOFF * abs(W.mT) @ (features.T @ sizes + self.ridge * w)
         correction, residuals = self._correction(sums, coefficients)
         of_targets = abs(self.features @ W).mT @ sizes
         of_residuals = abs(W.mT) @ (features.T @ abs(residuals) + self.ridge * w)
-        return ROUNDOFF * (of_targets + of_residuals) + abs(correction)
+        return coefficients, ROUNDOFF * (of_targets + of_residuals) + abs(correction)
 
     @property
     def width_rounding(self) -> Floats:
-        """The same for ‖z‖, as [*batch, d, 1]."""
+        """The e for which |z|·e is the rounding in ‖z‖, as [*batch, d, 1]."""
         lengths = np.sqrt(np.diagonal(self._gram, axis1=-2, axis2=-1))
         return ROUNDOFF * abs(self.whitener.mT) @ lengths[..., None]
 

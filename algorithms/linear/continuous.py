@@ -5,7 +5,7 @@ Values are kept only for the states that the log meets at one step, and so are t
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -13,21 +13,21 @@ from ocerl.algorithms.linear.features import features_at
 from ocerl.algorithms.linear.policy import FeaturePolicy
 from ocerl.algorithms.linear.q_function import QFunction
 from ocerl.algorithms.linear.run import LinearBackup, LinearRun
-from ocerl.algorithms.tabular.induction import COARSE_GRID, Learned
+from ocerl.algorithms.tabular.induction import Learned
 from ocerl.base.arrays import Bools, Floats, Ints
 from ocerl.base.errors import InputError
 from ocerl.base.limits import require_room
 from ocerl.mdp.counts import Counts
 from ocerl.mdp.laws import SparseLaws
 from ocerl.mdp.log import Log
-from ocerl.mdp.solve.budgets import BudgetGrid, lattice_unit
-from ocerl.mdp.solve.induction import backward_induction
+from ocerl.mdp.solve.budgets import BudgetGrid
+from ocerl.mdp.solve.default_step import COARSE_STEP
 from ocerl.mdp.step import ENDED, Step
 
 
 @dataclass(frozen=True)
 class Rows:
-    """A log, step by step."""
+    """A log regrouped by step, with each logged transition kept apart."""
 
     counts: Counts
     """Row k of step h is one transition, whose next state is an index into met[h]."""
@@ -90,6 +90,8 @@ class ContinuousRun(LinearRun):
 
     rows: Rows
     _latest: dict[int, tuple[Floats, Floats]] = field(default_factory=dict)
+    finest_step: ClassVar[float] = COARSE_STEP
+    """Every logged state has budgets of its own, so a fine grid would be costly."""
 
     @property
     def listed(self) -> bool:
@@ -101,9 +103,6 @@ class ContinuousRun(LinearRun):
         return bool((starts == starts[0]).all())
 
     def budget_grid(self, epsilon: float | None) -> BudgetGrid:
-        """By default no finer than `COARSE_GRID`, as every logged state has its own budgets."""
-        if epsilon is None and not lattice_unit(self.rewards, finest=COARSE_GRID):
-            epsilon = COARSE_GRID
         grid = super().budget_grid(epsilon)
         cells = grid.size(self.data.horizon) * max(map(len, self.rows.met))
         require_room(cells, "budgets × episodes", "use a coarser grid (a larger epsilon)")
@@ -131,10 +130,8 @@ class ContinuousRun(LinearRun):
             return Q.values(self._features(h)[0]), None
 
         H, A = self.data.horizon, len(self.data.actions)
-        V, functions = np.zeros(0 if grid is None else (grid.size(H + 1), 0)), []
-        for stage in backward_induction(H, V, backup, choose):
-            V = stage.V
-            functions.append(stage.Q)
+        terminal = np.zeros(0 if grid is None else (grid.size(H + 1), 0))
+        functions, _, V, blind = self.induct(terminal, backup, choose, grid)
         self._latest.clear()
         start = self.data.start / self.data.start.sum()
         values = self.risk.solve(V, start)[0] if grid is None else grid.budgets(1) + V @ start
@@ -142,7 +139,7 @@ class ContinuousRun(LinearRun):
         if self.ties == "random":
             order = np.random.default_rng(self.seed).permuted(order, axis=1)
         policy = FeaturePolicy(
-            table=tuple(reversed(functions)),
+            table=functions,
             states=(),
             actions=self.data.actions,
             risk=self.risk,
@@ -152,4 +149,4 @@ class ContinuousRun(LinearRun):
             grid=grid,
             initial=int(values.argmax()),
         )
-        return Learned(policy, values.max(), ())
+        return Learned(policy, values.max(), (), blind)

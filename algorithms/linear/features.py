@@ -89,7 +89,7 @@ def with_all_actions(log: Log, size: int) -> Log:
 
 
 def _require_listed(data: Log | Counts) -> None:
-    if getattr(data.states, "ndim", 1) > 1:
+    if isinstance(data, Log) and not data.tabular:
         raise InputError(
             "the log's states are continuous; pass features=, a function of them. If you have "
             "feature vectors, log each [actions, d] array as a state, and pass lambda s: s"

@@ -9,11 +9,12 @@ from numpy.typing import ArrayLike
 
 from ocerl.algorithms.linear.features import FeatureMap, features_at
 from ocerl.algorithms.linear.q_function import QFunction
-from ocerl.base.arrays import Bools, Floats, Ints, floats, indexed, require_finite
+from ocerl.base.arrays import Bools, Floats, Ints, floats, indexed, require_finite, step_index
 from ocerl.base.errors import InputError
-from ocerl.mdp.model import MDP, positions
+from ocerl.base.labels import LabelIndex
+from ocerl.mdp.model import MDP
 from ocerl.mdp.policy import BudgetPolicy, Episode, MarkovPolicy, Policy
-from ocerl.mdp.solve.budgets import BudgetGrid, units
+from ocerl.mdp.solve.budgets import BudgetGrid
 from ocerl.mdp.solve.induction import greedy
 
 
@@ -39,9 +40,7 @@ class FeaturePolicy(Policy):
 
     def q(self, h: int, states: ArrayLike) -> Floats:
         """Q̂_h at n states, as [n, A], or [budgets, n, A] for the budgets `grid.budgets(h)`."""
-        if h not in range(1, self.horizon + 1):
-            raise InputError(f"the policy's steps are 1 to {self.horizon}, not {h}")
-        return self.table[int(h) - 1].table(self.features(states))
+        return self.table[step_index(h, self.horizon)].table(self.features(states))
 
     def features(self, states: ArrayLike) -> Floats:
         """φ(states), checked."""
@@ -53,10 +52,10 @@ class FeaturePolicy(Policy):
 
     def on(self, mdp: MDP) -> Any:
         """The same policy as a table over a model's states."""
-        known, features = positions(mdp.actions), self.features(np.asarray(mdp.states))
-        if self.horizon != mdp.horizon or any(str(a) not in known for a in self.actions):
+        columns = LabelIndex(mdp.actions).find_all(self.actions)
+        if self.horizon != mdp.horizon or (columns < 0).any():
             raise InputError(f"{mdp} lacks the policy's horizon or actions; make them equal")
-        columns, tables = np.array([known[str(action)] for action in self.actions]), []
+        features, tables = self.features(np.asarray(mdp.states)), []
         for Q, order, step in zip(self.table, self.order, mdp.steps, strict=True):
             allowed = step.allowed[:, columns[order]]
             tables.append(order[greedy(Q.table(features)[..., order], allowed)[1]])
@@ -64,13 +63,10 @@ class FeaturePolicy(Policy):
         shared |= {"actions": self.actions, "risk": self.risk, "objective": self.objective}
         if self.grid is None:
             return MarkovPolicy(**shared).on(mdp)
-        return BudgetPolicy(
-            **shared,
-            unit=self.grid.unit,
-            first=tuple(map(self.grid.first, range(1, self.horizon + 1))),
-            initial=self.initial,
-            credits=credit_tables(self.table, features),
-        ).on(mdp)
+        credits = credit_tables(self.table, features)
+        return BudgetPolicy.on_grid(self.grid, place=self.initial, credits=credits, **shared).on(
+            mdp
+        )
 
     def begin(self, *, seed: int | None = None) -> "FeatureEpisode":
         return FeatureEpisode(self, np.random.default_rng(seed))
@@ -127,14 +123,20 @@ class FeatureEpisodes:
         require_finite(paid, indexed("rewards"))
         if (grid := self.policy.grid) is not None:
             credits = self.policy.table[self.h - 2].credits(self._taken)
-            self._j = self._j - (units(paid, grid.unit) if credits is None else credits)
+            self._j = self._j - (grid.spent(self.h - 1, paid) if credits is None else credits)
         self._taken = None
 
 
 def _checked_mask(allowed: ArrayLike, shape: tuple[int, ...]) -> Bools:
-    mask = np.asarray(allowed, dtype=bool)
-    if mask.shape not in (shape, shape[1:]) or not mask.any(axis=-1).all():
-        raise InputError(f"allowed must be a mask {shape[1:]} or {shape} that leaves an action")
+    given = np.asarray(allowed)
+    mask = given.astype(bool)
+    # Numbers such as [0, 2] or [0, 1] may have been meant as the labels of actions.
+    labels = given.dtype != bool and (np.any(given != mask) or given.tolist() in ([0, 1], [1, 0]))
+    if labels or mask.shape not in (shape, shape[1:]) or not mask.any(axis=-1).all():
+        raise InputError(
+            f"allowed must be a mask of True and False, {shape[1:]} or {shape}, that leaves an "
+            "action"
+        )
     return mask
 
 
@@ -151,10 +153,11 @@ class FeatureEpisode(Episode):
         return None if budgets is None else float(np.squeeze(budgets))
 
     def act(self, state: Any, *, allowed: Iterable[Hashable] | None = None) -> Hashable:
-        labels = [str(action) for action in self.policy.actions]
-        mask = None if allowed is None else np.isin(labels, [str(action) for action in allowed])
-        if mask is not None and not mask.any():
-            raise InputError(f"none of the policy's actions is allowed; they are {labels}")
+        actions, mask = self.policy.actions, None
+        if allowed is not None:
+            mask = np.isin(range(len(actions)), LabelIndex(actions).find_all(allowed))
+            if not mask.any():
+                raise InputError(f"none of the policy's actions is allowed; they are {[*actions]}")
         action: Hashable = self._episodes.act([state], allowed=mask).item()
         self.h += 1
         return action

@@ -10,31 +10,18 @@ from itertools import chain
 import numpy as np
 
 from ocerl.base.arrays import Floats, Ints
-from ocerl.base.errors import LimitError
 from ocerl.mdp.linear_regression import columns_of
 
 _CELLS_AT_ONCE = 1 << 18
 """States are taken in blocks whose arrays stay in the processor's cache."""
-_TOLERANCE = 1e-7
-"""The most that rounding in one step may move Q̂."""
-
-
-def settled(low: Floats, high: Floats) -> Floats:
-    """The value that rounding leaves between `low` and `high`, or a refusal if they are apart."""
-    if not (abs(high - low) <= 2 * _TOLERANCE).all():
-        raise LimitError(
-            f"rounding could move Q̂ by {np.max(abs(high - low)):.2g} with these features; use a "
-            "milder risk, a larger bonus or ridge, or one-hot features"
-        )
-    return (low + high) / 2
 
 
 @dataclass(frozen=True, eq=False)
 class QFunction(ABC):
-    """It holds coefficients, and nothing that grows with the log."""
+    """One step's Q̂. It holds coefficients, and nothing that grows with the log."""
 
     whitener: Floats
-    """W of the step's regression, [*batch, d, d]."""
+    """The matrix W of the step's regression, with Λ⁻¹ = WWᵀ, as [*batch, d, d]."""
 
     @abstractmethod
     def __call__(self, phi: Floats) -> Floats:

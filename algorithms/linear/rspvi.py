@@ -1,30 +1,35 @@
-"""RSPVI as printed: Algorithm 1 of the entropic paper.
+"""RSPVI, and a sharper variant: the entropic value of a linear MDP, for either sign of β.
 
-Problem: maximise the entropic value of a linear MDP, for either sign of β, from K episodes.
-Algorithm: ridge regression of the shifted and scaled exponential value, less a bonus γ‖φ‖_{Λ⁻¹}.
-Guarantee: Theorem 5.1, or with its smaller γ and past its burn-in, Theorem 5.2.
+For h = H..1, with Λ = λI + Σ_k φ_k φ_kᵀ and the ridge weights w_k(φ) = φᵀΛ⁻¹φ_k,
+
+    r̂ = Σ_k w_k r_k, clipped to [0, 1]
+    m̂ = 1 + Σ_k w_k (exp(βV̂_{h+1}(s'_k)) − 1)
+    Q̂_h = log(exp(βr̂)·m̂ − sign(β)·γ‖φ‖/s_h)/β, clipped to [0, H − h + 1]
+
+and V̂_h is its maximum over the actions. Here φ is the vector of d features of a state and action,
+and ‖φ‖ is its norm in Λ⁻¹. The scale s_h is e^{β(h−1)} for β > 0, and e^{−βH} for β < 0. The box
+can ask for the logarithm of a negative number, which is taken as −∞. Below, R = e^{|β|H} − 1.
 """
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Unpack
 
 import numpy as np
 
-from ocerl.algorithms.linear.exponential import exponential_backup, own_ridge
-from ocerl.algorithms.linear.features import Features
+from ocerl.algorithms.linear.prepare import Settings, prepare
 from ocerl.algorithms.linear.q_function import QFunction
-from ocerl.algorithms.linear.run import Cover, LinearFit, LinearRun
-from ocerl.algorithms.linear.start import start
-from ocerl.algorithms.tabular.induction import Ties
+from ocerl.algorithms.linear.rounding import ExponentialRegression, settled
+from ocerl.algorithms.linear.run import Guarantee, LinearFit, LinearRun, past_burn_in
 from ocerl.base.arrays import Floats
 from ocerl.base.errors import InputError
 from ocerl.mdp.counts import Counts
 from ocerl.mdp.linear_coverage import checked_beta, scale
 from ocerl.mdp.linear_regression import Ridge
 from ocerl.mdp.log import Log
-from ocerl.mdp.solve.induction import ObjectiveName
+from ocerl.mdp.solve.objective import ObjectiveName
 from ocerl.risk.utilities import Risk
 
 C = 33.077412
@@ -35,30 +40,56 @@ def rspvi(
     data: Log | Counts,
     risk: Risk,
     *,
-    delta: float,
-    features: Features | None = None,
-    seed: int = 0,
     objective: ObjectiveName = "dynamic",
-    ties: Ties = "random",
-    bonus_scale: float = 1.0,
-    ridge: float | None = None,
     theorem: str = "5.1",
     gamma: float | None = None,
+    **settings: Unpack[Settings],
 ) -> LinearFit:
-    """Run Algorithm 1 with the γ of `theorem`, or with `gamma` itself."""
+    """RSPVI as printed, with λ = e^{−2|β|} and the γ of `theorem`, or else `gamma` itself.
+
+    Guarantee: by Theorem 5.1, with probability 1 − δ, V̂₁ is at most the policy's value, and the
+    bound ent-5.1 holds. Theorem 5.2 says the like of its smaller γ, past a burn-in.
+    Reference: Algorithm 1 of the entropic paper.
+    """
     beta = checked_beta(risk, horizon=data.horizon)
-    run = start(
-        "rspvi", data, risk, features, delta, seed, ties, bonus_scale, ridge, own_ridge(beta)
-    )
-    covers = {"5.1": run.certificate("ent-5.1", all_states=False), "5.2": past_burn_in("ent-5.2")}
-    if str(theorem) not in covers:
+    run = prepare("rspvi", data, risk, settings, own_ridge=own_ridge(beta))
+    said = {"5.1": run.certificate("ent-5.1", all_states=False), "5.2": past_burn_in("ent-5.2")}
+    if str(theorem) not in said:
         raise InputError(f'theorem chooses γ; pass "5.1" or "5.2", not {theorem!r}')
     run, gamma = chosen_gamma(run, gamma, printed_gamma(run, beta, str(theorem)))
-    return rspvi_fit(run, beta, gamma, covers[str(theorem)], objective)
+    return rspvi_box(run, beta, gamma, said[str(theorem)], objective)
+
+
+def rspvi_repaired(
+    data: Log | Counts,
+    risk: Risk,
+    *,
+    objective: ObjectiveName = "dynamic",
+    **settings: Unpack[Settings],
+) -> LinearFit:
+    """RSPVI with the smaller γ = R(2√d + G), where G is `LinearRun.noise`.
+
+    Theorem 5.1 holds, so this only sharpens it. Where the features do not list the states, each
+    step regresses on its own share of the episodes.
+
+    Guarantee: with probability 1 − δ, V̂₁ is at most the policy's value, and the bound
+    ent-5.1-repaired holds. It needs no coverage and no burn-in.
+    Reference: docs/proofs/entropic.md.
+    """
+    beta = checked_beta(risk, horizon=data.horizon)
+    run = prepare("rspvi-repaired", data, risk, settings, own_ridge=own_ridge(beta), shares=True)
+    R = math.expm1(abs(beta) * data.horizon)
+    gamma = R * (2 * math.sqrt(run.dimension) + run.noise(functions=1))
+    return rspvi_box(run, beta, gamma, run.certificate("ent-5.1-repaired"), objective)
+
+
+def own_ridge(beta: float) -> float:
+    """λ = e^{−2|β|}, of Theorems 5.1 and 5.2."""
+    return math.exp(-2 * abs(beta))
 
 
 def printed_gamma(run: LinearRun, beta: float, theorem: str) -> float:
-    """c·d·R√ζ for Theorem 5.1 and 5R√(dζ) for Theorem 5.2, where R = e^{|β|H} − 1."""
+    """c·d·R√ζ for Theorem 5.1 and 5R√(dζ) for Theorem 5.2, where ζ = log(3dHK/δ) + |β|."""
     d, H, K = run.dimension, run.data.horizon, run.data.episodes
     zeta = math.log(3 * d * H * K / run.delta) + abs(beta)
     factor = C * d if theorem == "5.1" else 5 * math.sqrt(d)
@@ -74,57 +105,52 @@ def chosen_gamma(run: LinearRun, gamma: float | None, own: float) -> tuple[Linea
     return replace(run, departures=(*run.departures, "a γ other than its own")), gamma
 
 
-def past_burn_in(claim: str, data: str = "K") -> Cover:
-    """The cover of a theorem whose burn-in depends on κ, which no log reveals."""
-    return Cover(
-        f"{claim} covers this run if the model is a linear MDP, κ > 0 and {data} is past the "
-        f"burn-in (`ocerl bound {claim}`). The log cannot show that, so the value is not certified."
-    )
-
-
-def rspvi_backup(
-    run: LinearRun, beta: float, gamma: float, h: int, regression: Ridge, V: Floats
-) -> QFunction:
-    """Lines 4 to 9 of the box."""
-    H = run.data.horizon
-    penalty = run.bonus_scale * gamma / scale(beta=beta, h=h, horizon=H)
-    return exponential_backup(regression, V, beta=beta, penalty=penalty, top=H + 1 - h)
-
-
-def rspvi_fit(
+def rspvi_box(
     run: LinearRun,
     beta: float,
     gamma: float,
-    cover: Cover,
+    guarantee: Guarantee,
     objective: ObjectiveName,
     weigh: Callable[[int, Floats], Floats] | None = None,
 ) -> LinearFit:
-    """Run the box. The entropic risk is time-consistent, so one policy serves both objectives."""
+    """Run the box. `weigh` gives the weights of step h's rows from their features.
+
+    The entropic risk is time-consistent, so one policy serves both objectives.
+    """
 
     def backup(h: int, V: Floats) -> QFunction:
         regression = run.regression(h, weigh and partial(weigh, h))
         return rspvi_backup(run, beta, gamma, h, regression, V)
 
-    fit = run.fit(backup, np.full(run.data.horizon, run.bonus_scale * gamma), cover)
+    fit = run.fit(backup, np.full(run.data.horizon, run.bonus_scale * gamma), guarantee)
     return replace(fit, objective=objective, policy=replace(fit.policy, objective=objective))
 
 
-def rspvi_repaired(
-    data: Log | Counts,
-    risk: Risk,
-    *,
-    delta: float,
-    features: Features | None = None,
-    seed: int = 0,
-    objective: ObjectiveName = "dynamic",
-    ties: Ties = "random",
-    bonus_scale: float = 1.0,
-    ridge: float | None = None,
-) -> LinearFit:
-    """Run Algorithm 1 with the sharper γ."""
-    beta = checked_beta(risk, horizon=data.horizon)
-    settings = (delta, seed, ties, bonus_scale, ridge, own_ridge(beta))
-    run = start("rspvi-repaired", data, risk, features, *settings, shares=True)
-    R = math.expm1(abs(beta) * data.horizon)
-    gamma = R * (2 * math.sqrt(run.dimension) + run.noise(functions=1))
-    return rspvi_fit(run, beta, gamma, run.certificate("ent-5.1-repaired"), objective)
+def rspvi_backup(
+    run: LinearRun, beta: float, gamma: float, h: int, regression: Ridge, V: Floats
+) -> QFunction:
+    """Lines 4 to 6 of the box: regress the reward and the exponential of the next value."""
+    H = run.data.horizon
+    estimates = ExponentialRegression.of(regression, V, beta=beta, most=H - h)
+    bonus = run.bonus_scale * gamma / scale(beta=beta, h=h, horizon=H)
+    return ExponentialQ(regression.whitener, estimates, beta, bonus, H - h + 1)
+
+
+@dataclass(frozen=True, eq=False)
+class ExponentialQ(QFunction):
+    """Lines 7 to 9 of the box, with exp(βr̂) taken out of the logarithm."""
+
+    estimates: ExponentialRegression
+    beta: float
+    bonus: float
+    """γ/s_h"""
+    top: int
+
+    def __call__(self, phi: Floats) -> Floats:
+        return settled(*(self._q(*estimates) for estimates in self.estimates.extremes(phi)))
+
+    def _q(self, r: Floats, m: Floats, width: Floats) -> Floats:
+        beta, r = self.beta, r.clip(0, 1)
+        with np.errstate(over="ignore", divide="ignore"):
+            log = self.estimates.log(m - np.sign(beta) * self.bonus * width * np.exp(-beta * r))
+        return np.asarray(np.clip(r + log / beta, 0, self.top))

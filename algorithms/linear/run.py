@@ -13,7 +13,7 @@ from ocerl.algorithms.linear.assumptions import (
 )
 from ocerl.algorithms.linear.policy import credit_tables
 from ocerl.algorithms.linear.q_function import QFunction
-from ocerl.algorithms.tabular.induction import BaseRun, Learned
+from ocerl.algorithms.tabular.induction import BaseRun, Learned, refutation
 from ocerl.base.arrays import Floats
 from ocerl.base.errors import InputError
 from ocerl.mdp.linear_regression import Ridge
@@ -28,7 +28,7 @@ _LEAST_RIDGE = 1e-280
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class LinearFit(Fit):
-    """With features given as a function, `q` is empty and `policy.q(h, states)` gives Q̂_h."""
+    """A linear learner's result. With a feature function, Q̂_h is `policy.q(h, states)`."""
 
     bonus: Floats = field(repr=False)
     """[H]: what multiplies ‖φ‖_{Λ_h⁻¹} in the bonus; the papers' β or γ."""
@@ -37,19 +37,33 @@ class LinearFit(Fit):
 
 
 @dataclass(frozen=True)
-class Cover:
-    """What a theorem says of a run at its own constants."""
+class Guarantee:
+    """What a theorem says of a run with the theorem's own constants."""
 
     text: str
     certifies: bool = False
+    """Whether V̂₁ is then a certified lower bound on the policy's value."""
+
+
+def refuted(theorem: str) -> Guarantee:
+    """What is left of a refuted theorem of the OCE paper."""
+    return Guarantee(refutation(theorem))
+
+
+def past_burn_in(claim: str, data: str = "K") -> Guarantee:
+    """The guarantee of a theorem whose burn-in depends on κ, which no log reveals."""
+    return Guarantee(
+        f"{claim} covers this run if the model is a linear MDP, κ > 0 and {data} is past the "
+        f"burn-in (`ocerl bound {claim}`). The log cannot show that, so the value is not certified."
+    )
 
 
 @dataclass(frozen=True)
 class LinearRun(BaseRun):
-    """Checked data and features."""
+    """One run on checked data and features. Its `fit` runs a box's backup for h = H..1."""
 
     features: Any
-    """[S, A, d]"""
+    """The table of features, as [S, A, d]."""
     dimension: int
     ridge: float
 
@@ -76,8 +90,8 @@ class LinearRun(BaseRun):
         volume = d * math.log1p(K / (self.ridge * d))
         return math.sqrt(2 * (union + math.log(H / self.delta)) + volume) / 2
 
-    def certificate(self, claim: str, *, all_states: bool = True) -> Cover:
-        """The cover of a sound theorem that needs no burn-in."""
+    def certificate(self, claim: str, *, all_states: bool = True) -> Guarantee:
+        """The guarantee of a theorem that holds for every number of episodes."""
         states = f", no states beyond these {self.sizes[0]}" if all_states and self.listed else ""
         text = (
             f"With probability {1 - self.delta:g} the deployed policy is worth at least V̂₁ from "
@@ -85,7 +99,7 @@ class LinearRun(BaseRun):
             "transitions that are exactly linear in the features, with ‖θ‖ ≤ √d and "
             "‖∫f dμ‖ ≤ √d·max|f|."
         )
-        return Cover(text, certifies=True)
+        return Guarantee(text, certifies=True)
 
     def regression(self, h: int, weigh: Callable[[Floats], Floats] | None = None) -> Ridge:
         """The regression of step h. `weigh` maps features [n, d] to weights [*batch, n]."""
@@ -97,11 +111,11 @@ class LinearRun(BaseRun):
         self,
         backup: LinearBackup,
         bonus: Floats,
-        cover: Cover,
+        guarantee: Guarantee,
         grid: BudgetGrid | None = None,
     ) -> LinearFit:
         """Greedy induction: for the dynamic objective, or on a `grid` for the static one."""
-        text, valid = cover.text, cover.certifies and not self.departure
+        text, valid = guarantee.text, guarantee.certifies and not self.departure
         if self.shows_random_rewards:
             text, valid = "No theorem covers random rewards, which the log shows.", False
 
@@ -146,6 +160,7 @@ class LinearRun(BaseRun):
 
         if grid is None:
             return self.learn_dynamic(tabulate)
-        policy, value, q = self.learn_static(grid, tabulate)
-        assert isinstance(policy, BudgetPolicy)
-        return Learned(replace(policy, credits=credit_tables(functions, self.features)), value, q)
+        learned = self.learn_static(grid, tabulate)
+        assert isinstance(learned.policy, BudgetPolicy)
+        credits = credit_tables(functions, self.features)
+        return learned._replace(policy=replace(learned.policy, credits=credits))

@@ -1,22 +1,26 @@
-"""SOCE-PLSVI as printed: Algorithm 4 of the OCE paper.
+"""SOCE-PLSVI and its repair: the OCE of the total return of a linear MDP, from K logged episodes.
 
-Problem: maximise the OCE of the total return of a linear MDP, from K logged episodes.
-Algorithm: for each budget b, a ridge regression of V̂(s', b − r), less a bonus. Budgets lie on a
-grid of step `epsilon`, to which the rewards are rounded down.
-Guarantee: Theorem 5.2, which is refuted; see `soce_plsvi_repaired`.
+The state gains a budget b, which each reward lowers, and V̂_{H+1}(s, b) = u(−b) for the utility u.
+For h = H..1, with Λ = λI + Σ_k φ_k φ_kᵀ and the ridge weights w_k(φ) = φᵀΛ⁻¹φ_k,
+
+    Q̂_h(b) = Σ_k w_k V̂_{h+1}(s'_k, b − r_k) − β_h‖φ‖
+
+clipped to [u(−b), u(H − h + 1 − b)], and V̂_h is its maximum over the actions. The first budget b̂₁
+maximises b + V̂₁. Here φ is the vector of d features of a state and action, and ‖φ‖ is its norm in
+Λ⁻¹. Budgets lie on a grid of step `epsilon`, to which rewards are rounded down.
 """
 
 import math
 from dataclasses import dataclass, replace
+from typing import Unpack
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ocerl.algorithms.linear.features import Features
-from ocerl.algorithms.linear.q_function import QFunction, settled
-from ocerl.algorithms.linear.run import Cover, LinearFit
-from ocerl.algorithms.linear.start import start
-from ocerl.algorithms.tabular.induction import COARSE_GRID, FINE_GRID, Ties
+from ocerl.algorithms.linear.prepare import Settings, prepare
+from ocerl.algorithms.linear.q_function import QFunction
+from ocerl.algorithms.linear.rounding import settled_clip
+from ocerl.algorithms.linear.run import LinearFit, refuted
 from ocerl.base.arrays import Floats, Ints
 from ocerl.mdp.counts import Counts
 from ocerl.mdp.linear_regression import widths
@@ -29,53 +33,88 @@ C = 21.579526
 _STEEP = -1e6
 """With targets below this, their rounding can swamp the small ones, so it is checked."""
 
-_COVER = Cover("No guarantee: Theorem 5.2 of the OCE paper is refuted (`ocerl verify oce-5.2`).")
-
 
 def soce_plsvi(
-    data: Log | Counts,
-    risk: Risk,
-    *,
-    delta: float,
-    features: Features | None = None,
-    seed: int = 0,
-    ties: Ties = "random",
-    bonus_scale: float = 1.0,
-    ridge: float | None = None,
-    epsilon: float | None = None,
+    data: Log | Counts, risk: Risk, *, epsilon: float | None = None, **settings: Unpack[Settings]
 ) -> LinearFit:
-    """Run Algorithm 4."""
-    risk.require_oce("soce-plsvi")
-    run = start("soce-plsvi", data, risk, features, delta, seed, ties, bonus_scale, ridge)
+    """SOCE-PLSVI as printed, with λ = 1 and β_h = c·d·u(H − h)·√log(2dHK/δ).
+
+    Guarantee: none. Theorem 5.2 is refuted (`ocerl verify oce-5.2`).
+    Reference: Algorithm 4 of the OCE paper.
+    """
+    run = prepare("soce-plsvi", data, risk, settings)
     d, H, K, u = run.dimension, run.data.horizon, run.data.episodes, run.u
-    grid, zeta = run.budget_grid(epsilon), math.log(2 * d * H * K / delta)
-    bonus = bonus_scale * C * d * u(H - np.arange(1, H + 1)) * math.sqrt(zeta)
+    grid, zeta = run.budget_grid(epsilon), math.log(2 * d * H * K / run.delta)
+    bonus = run.bonus_scale * C * d * u(H - np.arange(1, H + 1)) * math.sqrt(zeta)
     steep = u(-H) < _STEEP
 
     def backup(h: int, V: Floats) -> QFunction:
         regression, b, ended = run.regression(h), grid.budgets(h), u(-grid.budgets(h + 1))
 
         def regress(low: int, high: int) -> Floats:
+            """Regress V̂_{h+1}(s', b − r) for the budgets b[low:high]."""
             part, reach = replace(grid, low=low, high=high - 1), slice(low, high + grid.most)
             sums = part.backup(
                 1, regression.step, V[..., reach, :], ended[reach], combine=regression.sums
             )
             sums = sums.reshape(*sums.shape[:-2], -1).mT
-            w = regression.solve(sums)
-            return np.stack([w, regression.rounding(sums, abs(sums), w)] if steep else [w])
+            return np.stack(
+                regression.solve_with_rounding(sums) if steep else [regression.solve(sums)]
+            )
 
         w, *rounding = regression.by_blocks(regress, len(b))
         return BudgetQ(regression.whitener, w, bonus[h - 1], u(-b), u(H - h + 1 - b), *rounding)
 
-    return run.fit(backup, bonus, _COVER, grid)
+    return run.fit(backup, bonus, refuted("5.2"), grid)
+
+
+def soce_plsvi_repaired(
+    data: Log | Counts, risk: Risk, *, epsilon: float | None = None, **settings: Unpack[Settings]
+) -> LinearFit:
+    """SOCE-PLSVI, regressing at the budget b' that is left after the reward.
+
+    V̂(s', b − r(s, a)) is not linear in φ, but V̂(s', b') is. So Q̂_h(b) = Y(b − r_lo), where
+
+        Y(b') = u(−b') + Σ_k w_k (V̂_{h+1}(s'_k, b') − u(−b')) − M(√(dλ) + G)‖φ‖
+
+    is clipped to [u(−b'), u(H − h − b')], and r_lo = Σ_k w_k r_k − √(dλ)‖φ‖ is a lower bound on the
+    reward. M = u(−h) − u(−H) is the range of the targets, and G is `LinearRun.noise`. The deployed
+    policy takes r_lo off its budget too, which loses up to `epsilon` a step. Where the features do
+    not list the states, each step regresses on its own share of the episodes.
+
+    Guarantee: with probability 1 − δ, b̂₁ + V̂₁ is at most the deployed policy's value, and the
+    bound oce-5.2-repaired holds.
+    Reference: docs/proofs/linear.md.
+    """
+    run = prepare("soce-plsvi-repaired", data, risk, settings, shares=True)
+    grid = run.budget_grid(run.finest_step if epsilon is None else epsilon)
+    H, u = run.data.horizon, run.u
+    bias, M = math.sqrt(run.dimension * run.ridge), u(-np.arange(1, H + 1)) - u(-H)
+    bonus = run.bonus_scale * M * (bias + run.noise(functions=grid.size(H + 1)))
+
+    def backup(h: int, V: Floats) -> QFunction:
+        regression, after = run.regression(h), grid.budgets(h + 1)
+        floor = u(-after)
+
+        def regress(low: int, high: int) -> Floats:
+            """Regress V̂_{h+1}(s', b') − u(−b') for the budgets after[low:high]."""
+            gain = V[..., low:high, :] - floor[low:high, None]
+            return regression.regress(regression.step.at_next_state(gain).mT)
+
+        W, w = regression.whitener, regression.by_blocks(regress, len(after))
+        gain = BudgetQ(W, w, bonus[h - 1], np.zeros(len(after)), u(H - h - after) - floor)
+        theta = regression.solve(regression.rewards)
+        return CreditedQ(W, gain, floor, theta, run.bonus_scale * bias, grid, h)
+
+    return run.fit(backup, bonus, run.certificate("oce-5.2-repaired"), grid)
 
 
 @dataclass(frozen=True, eq=False)
 class BudgetQ(QFunction):
-    """Lines 6 to 8 of the box."""
+    """Lines 6 to 8 of the box: at each budget, the regression less the bonus, clipped."""
 
     w: Floats
-    """[*batch, d, budgets]"""
+    """The coefficients, as [*batch, d, budgets]."""
     bonus: float
     floor: Floats
     ceiling: Floats
@@ -90,58 +129,20 @@ class BudgetQ(QFunction):
         Q = z @ self.w
         Q -= self.bonus * widths(z)[..., None]
         if self.rounding is not None:
-            error, size = abs(z) @ self.rounding, 1 + abs(Q.clip(self.floor, self.ceiling))
-            low, high = (x.clip(self.floor, self.ceiling) / size for x in (Q - error, Q + error))
-            return (size * settled(low, high)).mT
+            return settled_clip(Q, abs(z) @ self.rounding, self.floor, self.ceiling).mT
         return np.minimum(np.maximum(Q, self.floor, out=Q), self.ceiling, out=Q).mT
-
-
-def soce_plsvi_repaired(
-    data: Log | Counts,
-    risk: Risk,
-    *,
-    delta: float,
-    features: Features | None = None,
-    seed: int = 0,
-    ties: Ties = "random",
-    bonus_scale: float = 1.0,
-    ridge: float | None = None,
-    epsilon: float | None = None,
-) -> LinearFit:
-    """Run the repaired Algorithm 4. Each r_lo loses up to `epsilon`, even on a lattice."""
-    risk.require_oce("soce-plsvi-repaired")
-    settings = (delta, seed, ties, bonus_scale, ridge)
-    run = start("soce-plsvi-repaired", data, risk, features, *settings, shares=True)
-    usual = FINE_GRID if run.listed else COARSE_GRID
-    H, u, grid = run.data.horizon, run.u, run.budget_grid(usual if epsilon is None else epsilon)
-    bias, M = math.sqrt(run.dimension * run.ridge), u(-np.arange(1, H + 1)) - u(-H)
-    bonus = bonus_scale * M * (bias + run.noise(functions=grid.size(H + 1)))
-
-    def backup(h: int, V: Floats) -> QFunction:
-        regression, after = run.regression(h), grid.budgets(h + 1)
-        floor = u(-after)
-
-        def regress(low: int, high: int) -> Floats:
-            gain = V[..., low:high, :] - floor[low:high, None]
-            return regression.regress(regression.step.at_next_state(gain).mT)
-
-        W, w = regression.whitener, regression.by_blocks(regress, len(after))
-        gain = BudgetQ(W, w, bonus[h - 1], np.zeros(len(after)), u(H - h - after) - floor)
-        theta = regression.solve(regression.rewards)
-        return CreditedQ(W, gain, floor, theta, bonus_scale * bias, grid)
-
-    return run.fit(backup, bonus, run.certificate("oce-5.2-repaired"), grid)
 
 
 @dataclass(frozen=True, eq=False)
 class CreditedQ(QFunction):
-    """Q̂(b) = Y(b − r_lo), where Y(b') = u(−b') + `gain`(b')."""
+    """The repair's Q̂_h(b) = Y(b − r_lo), where Y is `floor` + `gain`."""
 
     gain: BudgetQ
     floor: Floats
     theta: Floats
     reward_bonus: float
     grid: BudgetGrid
+    h: int
 
     @property
     def columns(self) -> int:
@@ -153,6 +154,6 @@ class CreditedQ(QFunction):
         return units(r_lo.clip(0, 1), self.grid.unit)
 
     def __call__(self, phi: Floats) -> Floats:
-        Y, shift = self.gain(phi).mT + self.floor, self.grid.most - self.credits(phi)
-        windows = sliding_window_view(Y, self.columns - self.grid.most, axis=-1)
+        Y, shift = self.gain(phi).mT + self.floor, self.grid.shift(self.h, self.credits(phi))
+        windows = sliding_window_view(Y, self.grid.size(self.h), axis=-1)
         return windows[*np.indices(shift.shape, sparse=True), shift].mT

@@ -122,9 +122,7 @@ def _on_exponential(regression: Ridge, v: Floats, beta: float, top: int) -> OnEx
     mild = abs(beta) * top <= 1
     exponential = np.expm1(beta * v) if mild else np.exp(beta * v)
     sums = regression.sums(np.stack([np.ones_like(v), exponential], axis=-1))
-    coefficients = regression.solve(sums)
-    rounding = regression.rounding(sums, abs(sums), coefficients)
-    return OnExponential(coefficients, rounding, beta, top, mild)
+    return OnExponential(*regression.solve_with_rounding(sums), beta, top, mild)
 
 
 def _grid_error(risk: Risk, regression: Ridge, v: Floats, grid: Floats) -> float:

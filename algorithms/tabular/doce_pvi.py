@@ -1,9 +1,11 @@
-"""DOCE-PVI as printed: Algorithm 1 of the OCE paper.
+"""DOCE-PVI and its repair: the dynamic OCE of a tabular model, from K logged episodes.
 
-Problem: maximise the dynamic OCE of a tabular model, from K logged episodes.
-Algorithm: value iteration on the empirical model, less a Hoeffding bonus. An unvisited pair has
-no law to take an OCE of, and gets Q̂ = 0.
-Guarantee: Theorem 3.1, which is refuted; see `doce_pvi_repaired`.
+For h = H..1, with N visits to a state and action, their mean reward r̂ and their law P̂ of s',
+
+    Q̂_h = r̂ + OCE_P̂(V̂_{h+1}(s')) − (1 + (u(H − h) − u(h − H))·radius)/√N
+
+clipped to [0, H − h + 1], and V̂_h is its maximum over the actions. Here u is the utility. An
+unvisited pair has no law to take an OCE of, and gets Q̂ = 0.
 """
 
 import math
@@ -11,14 +13,12 @@ import math
 import numpy as np
 
 from ocerl.algorithms.fit import Fit
-from ocerl.algorithms.tabular.induction import TableBackup, TabularRun, Ties
+from ocerl.algorithms.tabular.induction import TableBackup, TabularRun, Ties, refutation
 from ocerl.base.arrays import Floats
 from ocerl.base.errors import InputError
 from ocerl.mdp.counts import Counts
 from ocerl.mdp.log import Log
 from ocerl.risk.utilities import Risk
-
-_GUARANTEE = "No guarantee: Theorem 3.1 of the OCE paper is refuted (`ocerl verify oce-3.1`)."
 
 
 def doce_pvi(
@@ -30,15 +30,19 @@ def doce_pvi(
     ties: Ties = "random",
     bonus_scale: float = 1.0,
 ) -> Fit:
-    """Run Algorithm 1."""
+    """DOCE-PVI as printed, with radius = √(2 log(SAHK/δ)).
+
+    Guarantee: none. Theorem 3.1 is refuted (`ocerl verify oce-3.1`).
+    Reference: Algorithm 1 of the OCE paper.
+    """
     run = TabularRun("doce-pvi", data.counts(), risk, delta, seed, ties, bonus_scale)
     S, A, H, K = run.sizes
     radius = math.sqrt(2 * math.log(S * A * H * K / delta))
-    return run.dynamic(doce_backup(run, radius), _GUARANTEE, valid=False)
+    return run.dynamic(doce_backup(run, radius), refutation("3.1"), valid=False)
 
 
 def doce_backup(run: TabularRun, radius: float) -> TableBackup:
-    """Lines 4 to 7 of the box, where `radius` is √(2 log(SAHK/δ))."""
+    """Lines 4 to 7 of the box."""
     u, H = run.u, run.data.horizon
 
     def backup(h: int, V: Floats) -> Floats:
@@ -60,7 +64,15 @@ def doce_pvi_repaired(
     ties: Ties = "random",
     bonus_scale: float = 1.0,
 ) -> Fit:
-    """Run the repaired Algorithm 1."""
+    """DOCE-PVI with a radius of at least √((S log 2 + log(2SAH/δ))/2).
+
+    That is the radius of a total-variation ball, which serves every V̂ and budget at once. It is
+    the printed one while 2^(S+1) ≤ (SAH/δ)³K⁴.
+
+    Guarantee: with probability 1 − δ, V̂₁ is at most the policy's value, and the bound
+    oce-3.1-repaired holds.
+    Reference: docs/proofs/tabular.md.
+    """
     run = TabularRun("doce-pvi-repaired", data.counts(), risk, delta, seed, ties, bonus_scale)
     run.require_fixed_start()
     if run.shows_random_rewards:

@@ -1,10 +1,10 @@
-"""Greedy induction on a count table, which the papers' learners share: all but the backup."""
+"""All that the papers' learners share: checks, greedy backward induction, and the result."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, ClassVar, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -12,21 +12,22 @@ from ocerl.algorithms.fit import Fit
 from ocerl.base.arrays import Floats, Ints
 from ocerl.base.errors import InputError, LimitError
 from ocerl.base.limits import MAX_CELLS
+from ocerl.base.progress import progress
 from ocerl.mdp.counts import Counts
 from ocerl.mdp.policy import BudgetPolicy, MarkovPolicy, Policy
-from ocerl.mdp.solve.budgets import BudgetGrid, lattice_unit, units
-from ocerl.mdp.solve.induction import ObjectiveName, backward_induction, greedy
+from ocerl.mdp.solve.budgets import BudgetGrid
+from ocerl.mdp.solve.default_step import FINE_STEP, default_step
+from ocerl.mdp.solve.induction import backward_induction, greedy
+from ocerl.mdp.solve.objective import Objective, ObjectiveName
 from ocerl.mdp.step import Step
-from ocerl.risk.utilities import CVaR, Mean, Risk
+from ocerl.risk.utilities import Risk
 
 Ties = Literal["random", "first"]
 TableBackup = Callable[[int, Floats], Floats]
 Result = TypeVar("Result", bound=Fit)
+Q = TypeVar("Q")
 
-FINE_GRID = 0.01
-"""The default budget step where the rewards share no coarser lattice."""
-COARSE_GRID = 0.05
-"""The largest default budget step where the best budget may lie off the rewards' lattice."""
+_ROUNDING = 1e-12
 
 
 class Learned(NamedTuple):
@@ -35,6 +36,13 @@ class Learned(NamedTuple):
     policy: Policy
     value: Any
     q: tuple[Floats, ...]
+    blind_steps: tuple[int, ...] = ()
+
+
+def refutation(theorem: str) -> str:
+    """What a run says in place of the guarantee of a refuted theorem of the OCE paper."""
+    command = f"ocerl verify oce-{theorem}"
+    return f"No guarantee: Theorem {theorem} of the OCE paper is refuted (`{command}`)."
 
 
 def require_unit_rewards(algorithm: str, rewards: Floats) -> None:
@@ -59,6 +67,8 @@ class BaseRun:
     bonus_scale: float
     departures: tuple[str, ...] = field(default=(), kw_only=True)
     """The options, besides `bonus_scale`, that are not the theorem's own."""
+    finest_step: ClassVar[float] = FINE_STEP
+    """The least step that a budget grid has by default."""
 
     def __post_init__(self) -> None:
         if self.ties not in ("random", "first") or not math.isfinite(self.bonus_scale):
@@ -67,7 +77,7 @@ class BaseRun:
 
     @cached_property
     def seen(self) -> list[tuple[Ints, Floats]]:
-        """For each step, the rows and their rewards, as some trial saw them, in order of row."""
+        """For each step, the pairs s·A + a that some trial visited, in order, and their rewards."""
         return [_seen(step) for step in self.data.steps]
 
     @cached_property
@@ -113,53 +123,66 @@ class BaseRun:
     def budget_grid(self, epsilon: float | None) -> BudgetGrid:
         """First budgets in [0, H]. By default the step divides the rewards where it can."""
         if epsilon is None:
-            epsilon = lattice_unit(self.rewards, finest=FINE_GRID) or FINE_GRID
-            if not isinstance(self.risk, Mean | CVaR):
-                epsilon /= math.ceil(epsilon / COARSE_GRID - 1e-9)
+            epsilon = default_step(self.rewards, self.risk, finest=self.finest_step)
         if not 1e-8 <= epsilon <= 1:
             raise InputError(
                 f"epsilon is the budget grid's step; pass one in [1e-8, 1], not {epsilon}"
             )
         S, A, H, _ = self.sizes
-        grid = BudgetGrid(epsilon, 0, int(units(H, epsilon)), 0, int(units(1, epsilon)))
+        grid = Objective("static", self.risk).grid(epsilon, (0, 1), H, first=(0, H))
         grid.require_room(H, math.prod(self.data.batch) * S * A, work=MAX_CELLS)
         return grid
 
     def learn_dynamic(self, backup: TableBackup) -> Learned:
         """Greedy induction from V̂_{H+1} = 0."""
-        q, V, shared = self._induct(np.zeros(self.data.start.shape), backup, "dynamic")
+        q, table, V, blind = self.induct(np.zeros(self.data.start.shape), backup, self._greedy())
         value = self.risk.solve(V, self.data.start / self.data.episodes)[0]
-        return Learned(MarkovPolicy(**shared), value, q)
+        return Learned(MarkovPolicy(table=table, **self._labels("dynamic")), value, q, blind)
 
     def learn_static(self, grid: BudgetGrid, backup: TableBackup) -> Learned:
         """Greedy induction from V̂_{H+1}(s, b) = u(−b); then b̂₁ maximises b + V̂₁."""
         data, H = self.data, self.data.horizon
         last = self.u(-grid.budgets(H + 1))[:, None]
         terminal = np.broadcast_to(last, (*data.batch, len(last), len(data.states)))
-        q, V, shared = self._induct(terminal, backup, "static")
-        objective = grid.budgets(1) + (V @ (data.start / data.episodes)[..., None])[..., 0]
-        first = tuple(grid.first(h) for h in range(1, H + 1))
-        policy = BudgetPolicy(**shared, unit=grid.unit, first=first, initial=objective.argmax(-1))
-        return Learned(policy, objective.max(axis=-1), q)
+        q, table, V, blind = self.induct(terminal, backup, self._greedy(), grid)
+        values = grid.budgets(1) + (V @ (data.start / data.episodes)[..., None])[..., 0]
+        labels = self._labels("static")
+        policy = BudgetPolicy.on_grid(grid, table=table, place=values.argmax(-1), **labels)
+        return Learned(policy, values.max(axis=-1), q, blind)
 
-    def _induct(
-        self, terminal: Floats, backup: TableBackup, objective: ObjectiveName
-    ) -> tuple[tuple[Floats, ...], Floats, dict[str, Any]]:
-        data, rng = self.data, np.random.default_rng(self.seed) if self.ties == "random" else None
-        stages = list(
-            backward_induction(
-                data.horizon, terminal, backup, lambda h, Q: greedy(Q, data.step(h).allowed, rng)
-            )
-        )[::-1]
-        policy = {
-            "table": tuple(stage.choice for stage in stages),
-            "states": data.states,
-            "actions": data.actions,
+    def induct(
+        self,
+        V: Floats,
+        backup: Callable[[int, Floats], Q],
+        choose: Callable[[int, Q], tuple[Floats, Any]],
+        grid: BudgetGrid | None = None,
+    ) -> tuple[tuple[Q, ...], tuple[Any, ...], Floats, tuple[int, ...]]:
+        """Go back from V = V̂_{H+1}. Return each step's Q̂ and choice, V̂₁, and the blind steps."""
+        H, q, choices, blind = self.data.horizon, [], [], []
+        for stage in progress(backward_induction(H, V, backup, choose), "Learning", total=H):
+            V = stage.V
+            q.append(stage.Q)
+            choices.append(stage.choice)
+            floor = 0 if grid is None else self.u(-grid.budgets(stage.h))[:, None]
+            if np.all(floor + _ROUNDING * (1 + abs(floor)) >= V):
+                blind.append(stage.h)
+        # Once the log has no more rewards to show, the bottom of the clip is the right estimate.
+        last = max((h for h, (_, paid) in enumerate(self.seen, 1) if paid.any()), default=H)
+        return tuple(q[::-1]), tuple(choices[::-1]), V, tuple(h for h in blind[::-1] if h <= last)
+
+    def _greedy(self) -> Callable[[int, Floats], tuple[Floats, Ints]]:
+        rng = np.random.default_rng(self.seed) if self.ties == "random" else None
+        return lambda h, Q: greedy(Q, self.data.step(h).allowed, rng)
+
+    def _labels(self, objective: ObjectiveName) -> dict[str, Any]:
+        """The fields of a policy besides its table."""
+        return {
+            "states": self.data.states,
+            "actions": self.data.actions,
             "risk": self.risk,
             "objective": objective,
-            "fallback": tuple(range(len(data.actions))),
+            "fallback": tuple(range(len(self.data.actions))),
         }
-        return tuple(stage.Q for stage in stages), stages[0].V, policy
 
     def result(
         self, kind: type[Result], learned: Learned, guarantee: str, *, valid: bool, **own: Any
@@ -175,9 +198,22 @@ class BaseRun:
             policy=learned.policy,
             value=value,
             certified_value=value if valid and not self.departure else None,
-            guarantee=self.departure or guarantee,
+            guarantee=(self.departure or guarantee) + self._blindness(learned.blind_steps),
+            blind_steps=learned.blind_steps,
             q=learned.q,
             **own,
+        )
+
+    def _blindness(self, steps: tuple[int, ...]) -> str:
+        """A sentence that says where nothing was learned, if anywhere."""
+        if not steps:
+            return ""
+        H = self.data.horizon
+        where = "" if len(steps) == H else f" at {len(steps)} of the {H} steps (`blind_steps`)"
+        return (
+            f" It learned nothing{where}: the bonus leaves every Q̂ at the bottom of its clip, so "
+            "the actions only break ties. Log more episodes, or lower bonus_scale, which no "
+            "theorem covers."
         )
 
 

@@ -10,6 +10,7 @@ from ocerl.algorithms.learners import LEARNERS, Learner, learner_named
 from ocerl.algorithms.linear.features import Features, tabulated
 from ocerl.base.arrays import Floats, first, floats, whole
 from ocerl.base.errors import InputError
+from ocerl.mdp.linear import same_labels
 from ocerl.mdp.log import Log
 from ocerl.risk.spelling import parse_risk
 from ocerl.risk.utilities import Risk
@@ -102,7 +103,34 @@ def compare(
 
     By default the logs are generated, each risk that the algorithm takes is tried, and each log
     is run with no bonus, a scaled one and the theorem's own. Any action or budget that ties for
-    the best is right. Entries may differ by `tolerance`·(1 + |Q̂|): 10⁻⁶, or 10⁻³ in float32.
+    the best is right.
+
+    Args:
+        implementation: Your function from a problem to Q̂, as [H, S, A] or, for a static learner,
+            [H, S, A, budgets]. It may return a dict with "q", "policy" and "budget" instead.
+        algorithm: The name of one of the papers' learners or its repair, or a `Learner`.
+        risk: The only risk to try.
+        log: Your own log, whose episodes all have H steps, in place of the generated ones.
+        features: With your log and a linear learner, its features.
+        auxiliary: With your log and va-rspvi, the episodes that estimate the variances.
+        bonus_scale: The only factor on the bonus to try.
+        delta: The learners' chance of failure, δ.
+        epsilon: The step of a static learner's grid of budgets.
+        episodes: The size of the largest generated log.
+        tolerance: Entries may differ by this times 1 + |Q̂|. It is 10⁻⁶ by default, or 10⁻³ if
+            your Q̂ is in single precision.
+        seed: The seed of the generated logs.
+
+    Returns:
+        A comparison that is true only if it passed. Its `difference` is the first one found.
+
+    Raises:
+        InputError: The algorithm cannot be compared, or your answer has the wrong shape.
+
+    Examples:
+        >>> import ocerl
+        >>> ocerl.compare(lambda problem: problem.q + 0.1, "doce-pvi").difference.step
+        3
     """
     checkable = [name for name, learner in LEARNERS.items() if learner.transcription]
     known = isinstance(algorithm, Learner) or str(algorithm).lower() in checkable
@@ -143,7 +171,7 @@ def _own(
     if features is not None:
         auxiliary = auxiliary and tabulated(auxiliary, features)[0]
         log, features = tabulated(log, features)
-    if auxiliary and not np.array_equal(auxiliary.states, log.states):
+    if auxiliary and not same_labels(auxiliary.states, log.states):
         raise InputError("auxiliary must list the same states as the log")
     settings = {"name": "your log", "learner": learner, "log": log, "features": features}
     return PlainProblem(

@@ -1,6 +1,7 @@
-"""Choosing the kind of run from how the features are given."""
+"""The settings that every linear learner takes, and the kind of run that its features call for."""
 
 import math
+from typing import Required, TypedDict
 
 from ocerl.algorithms.linear.continuous import ContinuousRun, Rows
 from ocerl.algorithms.linear.features import (
@@ -18,36 +19,45 @@ from ocerl.mdp.log import Log
 from ocerl.risk.utilities import Risk
 
 
-def start(
+class Settings(TypedDict, total=False):
+    """The keywords that the linear learners share. `ocerl.learn` describes each."""
+
+    delta: Required[float]
+    features: Features | None
+    seed: int
+    ties: Ties
+    bonus_scale: float
+    ridge: float | None
+
+
+def prepare(
     algorithm: str,
     data: Log | Counts,
     risk: Risk,
-    features: Features | None,
-    delta: float,
-    seed: int,
-    ties: Ties,
-    bonus_scale: float,
-    ridge: float | None,
-    own_ridge: float = 1.0,
+    settings: Settings,
     *,
+    own_ridge: float = 1.0,
     shares: bool = False,
 ) -> LinearRun:
-    """A run with λ = `ridge`, or else the theorem's `own_ridge`. Features default to one-hot.
+    """Check the data and the features, which are one-hot by default.
 
-    A log with a feature function is not tabulated; `shares` then gives each step its own episodes.
+    The regression's λ is the theorem's `own_ridge` unless the settings replace it. A log with a
+    feature function is not tabulated, and `shares` then gives each step episodes of its own.
     """
+    features, seed, ridge = settings.get("features"), settings.get("seed", 0), settings.get("ridge")
+    ties, bonus_scale = settings.get("ties", "random"), settings.get("bonus_scale", 1.0)
+    common = (risk, settings["delta"], seed, ties, bonus_scale)
     ridge = own_ridge if ridge is None else ridge
     departures = () if ridge == own_ridge else ("a λ other than its own",)
-    settings = (risk, delta, seed, ties, bonus_scale)
     if isinstance(data, Log) and callable(features):
         require_unit_rewards(algorithm, data.reward)
         A, d = sizes_of(features, data.states)
         rows = Rows.of(with_all_actions(data, A), shares=shares, seed=seed)
         return ContinuousRun(
-            algorithm, rows.counts, *settings, features, d, ridge, rows, departures=departures
+            algorithm, rows.counts, *common, features, d, ridge, rows, departures=departures
         )
     data, table = (data, one_hot(data)) if features is None else tabulated(data, features)
     counts, (S, A, d) = data.counts(), table.shape
     cells = math.prod(counts.batch) * (S * A + d) * d
     require_room(cells, "trials × pairs × features", "use fewer trials at once, or fewer features")
-    return LinearRun(algorithm, counts, *settings, table, d, ridge, departures=departures)
+    return LinearRun(algorithm, counts, *common, table, d, ridge, departures=departures)

@@ -25,6 +25,12 @@ def log_term(targets: float, S: int, A: int, H: int, delta: float) -> float:
     return math.log((2 * targets + 4) * S * A * H / delta)
 
 
+def rows_to_keep(visits: Floats, ratio: float, ell: float) -> Floats:
+    """How many rows a part of `ratio` times the size has, except with probability e^(−ℓ)."""
+    root = np.sqrt(ratio * visits) - math.sqrt((1 + ratio) * ell)
+    return np.ceil(np.maximum(root, 0) ** 2)
+
+
 @dataclass(frozen=True)
 class KeptRows:
     """The rows that are kept at one step."""
@@ -40,11 +46,10 @@ class KeptRows:
     def of(
         cls, data: Counts, h: int, ell: float, bonus_scale: float, rng: np.random.Generator
     ) -> Self:
-        """Keep, at random, as many rows as the second part is all but sure to have."""
+        """Keep a random choice of the second part's rows of step h."""
         counting, supplying = data.parts
         ratio = supplying.episodes / max(counting.episodes, 1)
-        root = np.sqrt(ratio * counting.visits(h)) - math.sqrt((1 + ratio) * ell)
-        n = np.minimum(np.ceil(np.maximum(root, 0) ** 2), supplying.visits(h))
+        n = np.minimum(rows_to_keep(counting.visits(h), ratio, ell), supplying.visits(h))
         step = supplying.step(h)
         kept = subsample(step.laws, n.reshape(*data.batch, -1), rng)
         return cls(replace(step, laws=kept.normalised()), n, ell, bonus_scale)

@@ -1,0 +1,168 @@
+"""The Bernstein learners and the tilted coverage, against plain loops and brute force."""
+
+import itertools
+import math
+
+import numpy as np
+import pytest
+from scipy.stats import chisquare, multivariate_hypergeom
+
+import ocerl
+from ocerl.algorithms.tabular import bernstein
+from ocerl.mdp.laws import DenseLaws
+
+RISKS = ["mean", "cvar:0.4", "entropic:-0.8", "mean-variance:0.5"]
+SHARES = (0.25, 0.75)
+
+
+def test_subsampling_is_hypergeometric():
+    counts = DenseLaws(np.tile([4.0, 2.0, 3.0], (20_000, 1)))
+    kept = bernstein.subsample(counts, np.full(20_000, 5.0), np.random.default_rng(0)).weights
+    drawn, times = np.unique(kept, axis=0, return_counts=True)
+    expected = 20_000 * multivariate_hypergeom.pmf(drawn.astype(int), [4, 2, 3], 5)
+    assert chisquare(times, expected).pvalue > 0.001
+
+
+def test_subsampling_takes_counts_of_any_size():
+    counts = DenseLaws(np.array([[3e14, 1e14], [6e17, 1e17], [0, 0]]))
+    kept = bernstein.subsample(counts, np.array([2e14, 5e17, 0]), np.random.default_rng(0))
+    assert kept.totals[0] == 2e14
+    assert kept.weights[1] == pytest.approx([5e17 * 6 / 7, 5e17 / 7], rel=1e-7)
+
+
+def model(seed, random_rewards):
+    rng = np.random.default_rng(seed)
+    R = rng.integers(3, size=(3, 2, 3) if random_rewards else (3, 2)) / 2
+    return ocerl.MDP.from_arrays(rng.dirichlet([1] * 3, (3, 2)), R, horizon=3, start=0)
+
+
+def lcb(values, floor, ceiling, ell):
+    n = len(values)
+    if n < 2:
+        return floor
+    bonus = math.sqrt(2 * np.var(values, ddof=1) * ell / n)
+    return max(floor, np.mean(values) - bonus - 7 * (ceiling - floor) * ell / (3 * (n - 1)))
+
+
+@pytest.fixture
+def kept(monkeypatch):
+    """The rewards and next states of the rows that a run keeps, by step, state and action."""
+    rows, keep = {}, bernstein.KeptRows.of
+
+    def recording(data, h, *others):
+        found = keep(data, h, *others)
+        row, outcome, share = found.P.laws.entries
+        times = np.rint(share * found.n.ravel()[row]).astype(int)
+        for s, a in itertools.product(range(3), range(2)):
+            mine = times * (row == 2 * s + a)
+            rows[h, s, a] = found.P.rewards.repeat(mine), found.P.next_state[outcome].repeat(mine)
+        return found
+
+    monkeypatch.setattr(bernstein.KeptRows, "of", recording)
+    return rows
+
+
+@pytest.mark.parametrize("name", RISKS)
+def test_the_static_learner_follows_its_formula(name, kept):
+    risk, log = ocerl.parse_risk(name), ocerl.Log.sample(model(1, True), episodes=30_000, seed=0)
+    fit = ocerl.learn(log, risk, objective="static", algorithm="soce-bernstein", epsilon=0.5)
+    targets = 1 if risk.time_consistent else 6 if name.startswith("cvar") else 12
+    ell, u = math.log((2 * targets + 4) * 18 / 0.05), lambda t: float(risk.u(np.array(t)))
+
+    def V(h, s, b):
+        if h == 4:
+            return u(-b)
+        Q = []
+        for r, t in (kept[h, s, a] for a in range(2)):
+            seen, place = np.unique(np.c_[r, t], axis=0, return_inverse=True)
+            values = np.array([V(h + 1, int(t), b - r) for r, t in seen])[place]
+            Q.append(lcb(values, u(-b), u(4 - h - b), ell))
+        return max(Q)
+
+    budgets = [float(fit.value)] if risk.time_consistent else np.arange(7) / 2
+    assert fit.value > 0.5
+    assert fit.value == pytest.approx(max(b + V(1, 0, b) for b in budgets))
+    assert fit.certified_value <= ocerl.evaluate(
+        model(1, True), fit.policy, risk, objective="static"
+    )
+
+
+@pytest.mark.parametrize("name", RISKS)
+def test_the_dynamic_learner_follows_its_formula(name, kept):
+    risk, log = ocerl.parse_risk(name), ocerl.Log.sample(model(2, False), episodes=30_000, seed=0)
+    fit = ocerl.learn(log, risk, objective="dynamic", algorithm="doce-bernstein", epsilon=0.25)
+    targets = 1 if risk.time_consistent else 4 if name.startswith("cvar") else 12
+    ell, V, u = math.log((2 * targets + 4) * 18 / 0.05), np.zeros(3), risk.u
+    for h in (3, 2, 1):
+        budgets = np.linspace(0, 3 - h, 801 if risk.time_consistent else 4 * (3 - h) + 1)
+        budgets = np.append(V, 0) if name.startswith("cvar") else budgets
+        Q = np.zeros((3, 2))
+        for (s, a), _ in np.ndenumerate(Q):
+            r, t = kept[h, s, a]
+            if len(r) > 1:
+                Q[s, a] = r[0] + max(
+                    b + lcb(u(V[t] - b), u(-b), u(3 - h - b), ell) for b in budgets
+                )
+        V = Q.max(axis=1)
+    assert fit.value > 0.5
+    assert fit.value == pytest.approx(V[0], abs=1e-5)
+
+
+def test_a_count_table_must_be_in_parts():
+    whole = ocerl.Counts.sample(model(0, False), episodes=100)
+    with pytest.raises(ocerl.InputError, match="parts"):
+        ocerl.learn(whole, "mean", objective="static", algorithm="soce-bernstein")
+
+
+@pytest.mark.parametrize("risk", RISKS)
+def test_the_value_tends_to_the_optimum(risk):
+    mdp = model(3, False)
+    table = ocerl.Counts.sample(mdp, episodes=1e17, parts=SHARES, trials=2)
+    for algorithm, objective in [("soce-bernstein", "static"), ("doce-bernstein", "dynamic")]:
+        fit = ocerl.learn(table, risk, objective=objective, algorithm=algorithm)
+        assert fit.value == pytest.approx(
+            ocerl.plan(mdp, risk, objective=objective).value, abs=2e-3
+        )
+
+
+def test_the_static_bound_needs_a_twentieth_of_the_repaired_ones_episodes():
+    sizes = {"H": 10, "S": 5, "A": 2, "c_star": 4, "delta": 0.05, "epsilon": 1, "target": 1}
+    K = ocerl.episodes_needed("static-bernstein", "cvar:0.1", **sizes).episodes
+    scale = math.log(24 * 100 / 0.05) * 4 / ((3 * K - 2) / 4)
+    z_1, z = scale * 100, scale * (100 + 10 * 450)
+    x_1 = math.sqrt(27 / (4 * z_1))
+    q = 1 / 42 + 3 / (4 * x_1)
+    assert (9 * q + 4 / 3 * (21 + 7 / 3) * z + x_1 * z_1) / (1 - 2 * q) == pytest.approx(1)
+    assert ocerl.episodes_needed("oce-3.2-repaired", "cvar:0.1", **sizes).episodes > 20 * K
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_tilted_coverage_is_the_worst_of_all_extreme_tilts(seed):
+    rng, alpha = np.random.default_rng(seed), 0.4
+    P, R = rng.dirichlet([0.7] * 3, (3, 2)), rng.random((3, 2))
+    mdp = ocerl.MDP.from_arrays(P, R, horizon=3, start=0)
+    best = ocerl.plan(mdp, "cvar:0.4", objective="dynamic").policy
+    logged, actions = ocerl.occupancy(mdp, ocerl.MarkovPolicy.uniform(mdp)), best.table
+
+    def tilts(h, s):
+        for order in map(list, itertools.permutations(range(3))):
+            filled = np.minimum(P[s, actions[h][s], order].cumsum() / alpha, 1)
+            yield np.diff(filled, prepend=0)[np.argsort(order)]
+
+    ratios = [2]
+    for first, *second in itertools.product(tilts(0, 0), *(tilts(1, s) for s in range(3))):
+        for h, omega in [(1, first), (2, first @ second)]:
+            ratios.append((omega / logged[h, range(3), actions[h]]).max())
+    assert ocerl.tilted_coverage(mdp, None, "cvar:0.4") == pytest.approx(max(ratios))
+    assert ocerl.tilted_coverage(mdp, None, "mean", target=best) == pytest.approx(
+        ocerl.concentrability(mdp, best)
+    )
+
+
+def test_the_budget_family_is_covered_and_needs_every_pair():
+    family = ocerl.instances.budget_family(S=3, J=2, c_star=4, K=10**6, alpha=0.25)
+    optimum = ocerl.plan(family.mdp, "cvar:0.25", objective="static", epsilon=2**-14)
+    shortfall = (1 - family.chances - family.tau) * (family.budgets - family.payments)
+    assert float(optimum.value) == pytest.approx(1 - shortfall.mean(), abs=1e-3)
+    assert ocerl.concentrability(family.mdp, optimum.policy, family.logging) <= 4 + 1e-9
+    assert np.count_nonzero(ocerl.occupancy(family.mdp, optimum.policy)[2, :3]) == 6

@@ -1,0 +1,201 @@
+"""The steps of the proofs of Theorems A and D, whose constants trials cannot test closely."""
+
+import math
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from ocerl.algorithms.tabular.bernstein import rows_to_keep
+from ocerl.base.arrays import Floats
+from ocerl.bounds.verdict import Verdict
+from ocerl.risk.arithmetic import intervals
+from ocerl.risk.equivalent import oce_maximiser
+from ocerl.risk.exact import certainly_less, interval
+from ocerl.risk.utilities import CVaR, Entropic, Mean, MeanVariance, Risk
+from ocerl.verify.claim import Claim, Control, Effort, Evidence, Finding, Form, Kind, Proof
+from ocerl.verify.results.minimax import PAGE
+
+RISKS = (Mean(), CVaR(0.1), CVaR(0.6), Entropic(-0.7), MeanVariance(0.5))
+
+
+def _kept_rows(_: Effort, *, trim: float = 1, margin: float = 3.52) -> Finding:
+    from scipy.stats import binom
+
+    short = thin = 0.0
+    for K, d, ell in product((150, 1000, 20_000), (0.002, 0.02, 0.1, 0.5, 0.9), (3.0, 6.0, 12.0)):
+        counting = round(K / 4)
+        supplying, m = K - counting, np.arange(counting + 1.0)
+        mass, n = binom.pmf(m, counting, d), rows_to_keep(m, supplying / counting, trim * ell)
+        y = np.sqrt(np.maximum(n - 1, 0) / ell)
+        few = math.sqrt(supplying * d / ell) > np.maximum(y, 2) + margin
+        short = max(short, mass @ binom.cdf(n - 1, supplying, d) * math.exp(ell))
+        thin = max(thin, mass @ few * math.exp(ell))
+    return Finding(
+        max(short, thin) <= 1,
+        "Both events' probabilities, from binomial sums at 45 choices of K, d^μ and ℓ. Each is "
+        "given as its largest ratio to e^(−ℓ).",
+        {"fewer than n rows": f"{short:.3g}", "n too small for λ": f"{thin:.3g}"},
+    )
+
+
+def _potential(t: Floats, floor: Floats, ceiling: Floats) -> Floats:
+    return (ceiling - t) * (t - floor) / np.maximum(ceiling - floor, 1e-300)
+
+
+def _variance_excess(risk: Risk, rng: np.random.Generator, drift: float) -> float:
+    """The left side less the right, on a tree of rewards 0 or 1 with arbitrary estimates."""
+    H = int(rng.integers(1, 6))
+    budgets, chances, mass = [np.array([H * rng.random()])], [], [np.ones(1)]
+    for _ in range(H):
+        chances.append(rng.dirichlet([0.5] * 2, len(mass[-1])))
+        budgets.append((budgets[-1][:, None] - rng.integers(2, size=(len(mass[-1]), 2))).ravel())
+        mass.append((mass[-1][:, None] * chances[-1]).ravel())
+    V, excess = risk.u(-budgets[-1]), 0.0
+    for h in range(H, 0, -1):
+        b, p, following = budgets[h - 1], chances[h - 1], V.reshape(-1, 2)
+        floor, ceiling, mean = risk.u(-b), risk.u(H - h + 1 - b), (p * following).sum(axis=1)
+        variance = (p * (following - mean[:, None]) ** 2).sum(axis=1)
+        down, up = rng.random((2, len(b))) ** 6
+        Q = mean - down * (mean - floor)
+        V = Q + up * (ceiling - Q)
+        width = risk.u(np.array(1.0 - h)) - risk.u(np.array(-1.0 * H))
+        excess += mass[h - 1] @ (variance / width - drift * (mean - Q + V - Q))
+    return float(excess - _potential(V, floor, ceiling)[0])
+
+
+def _variance_sum(effort: Effort, *, drift: float = 1) -> Finding:
+    rng, trees = effort.rng(), effort.trials(100)
+    worst = max(_variance_excess(risk, rng, drift) for risk in RISKS for _ in range(trees))
+    summary = f"{trees} random trees for each of five risks, with random pessimistic estimates."
+    return Finding(worst <= 1e-9, summary, {"largest excess of the left side": f"{worst:.3g}"})
+
+
+def _constants(_: Effort, *, static: int = 31, dynamic: int = 38) -> Finding:
+    def root(x: Any) -> Any:
+        return intervals().exp(intervals().log(interval(x)) / 2)
+
+    rho, a, y = 3 + interval(2) / 38, interval("3.52"), interval("2.6")
+    r = root(4 + interval(1) / 3) + root(1 + rho)
+    t = interval(4) / 3 / 21 * interval("1.024")
+
+    def middle(y: int) -> Any:
+        ratio = ((y + a) / y) ** 2
+        return (y + a) ** 2 * (1 / (root(2) * y) + interval(7) / (3 * y**2) + ratio / 168)
+
+    sides = {
+        "Lemma 1's margin": (root(rho / 2) + r + rho / (4 * r) - 2, a),
+        "A, few rows": ((2 + a) ** 2, static),
+        "A, y = 2": (middle(2), static),
+        "A, y = 23": (middle(23), static),
+        "A, λ/n": (((23 + a) / 23) ** 2, interval(4) / 3),
+        "A, e^t": ((intervals().exp(t) - 1 - t) / t**2, interval("0.512")),
+        "A, q": (interval("0.512") * interval("1.049") * 4 / 3, interval(3) / 4),
+        "D, few rows": ((y + a) ** 2, dynamic),
+        "D, y = 2.6": (root(2) * a * (y + a) / y + 14 * ((y + a) / y) ** 2 / 3, dynamic),
+    }
+    true = {name: certainly_less(*pair) for name, pair in sides.items()}
+    values = {name: "holds" if ok else "fails" for name, ok in true.items()}
+    return Finding(all(true.values()), "Each inequality, in interval arithmetic.", values)
+
+
+def _two_point(effort: Effort, *, factor: float = 3) -> Finding:
+    rng, H, worst = effort.rng(), 4.0, 0.0
+    for risk in RISKS:
+        theta = np.linspace(0.01, 0.5, 50)
+        b = oce_maximiser(risk, [0, H], np.stack([theta, 1 - theta], axis=-1))
+        M = (theta * (risk.u(H - b) - risk.u(-b)) ** 2).max()
+        x = H * rng.beta(0.2, 0.2, (effort.trials(2000), 4))
+        p = rng.dirichlet([0.4] * 4, len(x))
+        Y = risk.u(x - oce_maximiser(risk, x, p)[:, None])
+        worst = max(worst, ((p * Y**2).sum(axis=1) - (p * Y).sum(axis=1) ** 2).max() / M)
+    summary = "Random laws on four points of [0, 4], under five risks."
+    return Finding(worst <= factor, summary, {"largest σ²/M": f"{worst:.3g}"})
+
+
+CLAIMS = (
+    Claim(
+        id="bernstein-kept-rows",
+        title="Lemma for Theorems A and D: how many rows are kept",
+        form=Form.LEMMA,
+        statement="Each of two events fails with probability at most e^(−ℓ): a state and action "
+        "has at least n rows in the second part, and √(λ/ℓ) ≤ max(2, √((n − 1)/ℓ)) + 3.52.",
+        assumptions="Independent episodes, of which a quarter, and at least 38, count visits.",
+        symbols={
+            "n": "the number of rows to keep, which the first part's visits decide",
+            "λ": "the expected number of rows in the second part",
+            "ℓ": "any number above 3",
+        },
+        verdict=Verdict.HOLDS,
+        evidence=(
+            Evidence(
+                Kind.EXACT,
+                _kept_rows,
+                controls=(
+                    Control("The same with ℓ/4 for ℓ in the rule for n.", {"trim": 0.25}),
+                    Control("The same with 2.5 for 3.52.", {"margin": 2.5}),
+                ),
+            ),
+        ),
+        proof=Proof(PAGE, "The kept rows"),
+    ),
+    Claim(
+        id="bernstein-variance-sum",
+        title="Lemma for Theorem A: the steps' variances add up",
+        form=Form.LEMMA,
+        statement="Σ_h E Var(V̂_{h+1})/(u(1 − h) − u(−H)) ≤ φ(V̂₁) + I + J, along any policy.",
+        assumptions="Rewards are in [0, 1], and Q̂_h is at most both PV̂_{h+1} and V̂_h. All lie "
+        "between the utilities of the least and the most that remains.",
+        symbols={
+            "φ": "φ(t) = (c − t)(t − f)/(c − f), where [f, c] is the range of the first value",
+            "I": "Σ_h E(PV̂_{h+1} − Q̂_h)",
+            "J": "Σ_h E(V̂_h − Q̂_h)",
+        },
+        verdict=Verdict.HOLDS,
+        evidence=(
+            Evidence(
+                Kind.PROPERTY,
+                _variance_sum,
+                controls=(Control("The same without I + J.", {"drift": 0}),),
+            ),
+        ),
+        proof=Proof(PAGE, "Theorem A"),
+    ),
+    Claim(
+        id="bernstein-constants",
+        title="Lemma for Theorems A and D: their constants",
+        form=Form.LEMMA,
+        statement="The numerical inequalities behind the constants 3.52, 31, 4/3, 3/4 and 38 hold.",
+        verdict=Verdict.HOLDS,
+        evidence=(
+            Evidence(
+                Kind.EXACT,
+                _constants,
+                controls=(
+                    Control("The same with 30 for 31.", {"static": 30}),
+                    Control("The same with 37 for 38.", {"dynamic": 37}),
+                ),
+            ),
+        ),
+        proof=Proof(PAGE, "Theorem A"),
+    ),
+    Claim(
+        id="bernstein-two-point",
+        title="Lemma for any utility: coins have the most variance",
+        form=Form.LEMMA,
+        statement="A return G in [0, H] with best budget b* has Var u(G − b*) ≤ 3M.",
+        symbols={
+            "M": "the largest θ·(u(R − b) − u(−b))², over coins that pay 0 with probability "
+            "θ ≤ 1/2 and otherwise R ≤ H, each at its largest best budget b"
+        },
+        verdict=Verdict.HOLDS,
+        evidence=(
+            Evidence(
+                Kind.PROPERTY,
+                _two_point,
+                controls=(Control("The same with M/2 for 3M.", {"factor": 0.5}),),
+            ),
+        ),
+        proof=Proof(PAGE, "Any utility"),
+    ),
+)

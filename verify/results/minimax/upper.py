@@ -1,0 +1,94 @@
+"""Theorems A and D, tried on models that strain the bonus and on models that strain the bound."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from ocerl.bounds.verdict import Verdict
+from ocerl.mdp.hard_family import vote_family
+from ocerl.mdp.model import MDP
+from ocerl.risk.utilities import CVaR, Entropic, Mean, MeanVariance
+from ocerl.verify.claim import Claim, Control, Evidence, Form, Power, Proof
+from ocerl.verify.evidence.problem import Problem
+from ocerl.verify.evidence.trials import TheoremTrial, in_trials
+from ocerl.verify.results.minimax import PAGE
+
+RISKS = (Mean(), CVaR(0.7), Entropic(-0.5), MeanVariance(0.25))
+
+
+def _equal_arms(objective: str, _: np.random.Generator) -> Iterator[Problem]:
+    """The luckiest of many fair coins looks better than it is, unless the bonus is large enough."""
+    P, R = np.tile(np.eye(3)[:, None], (1, 64, 1)), np.zeros((3, 64))
+    P[0], R[1] = (0, 0.5, 0.5), 1
+    P[0, -8:] = 0, 0, 1
+    mdp = MDP.from_arrays(P, R, horizon=2, start=0)
+    yield from (Problem(mdp, risk, objective) for risk in RISKS[:3])
+
+
+def _votes(objective: str, rng: np.random.Generator) -> Iterator[Problem]:
+    """Every bandit state is as noisy, and as thinly logged, as the bound allows."""
+    for risk in RISKS:
+        family = vote_family(S=4, H=4, c_star=2, K=10**3, m=1, seed=int(rng.integers(1 << 30)))
+        yield Problem(family.mdp, risk, objective, family.logging, family.optimal)
+
+
+def _evidence(claim: str, objective: str, bonus: Power, bound: Power) -> tuple[Evidence, ...]:
+    theorem = TheoremTrial(claim)
+    return (
+        in_trials(
+            theorem,
+            partial(_equal_arms, objective),
+            "A choice among 56 fair coins and 8 sure losses.",
+            controls=(Control("The learner with no bonus is pessimistic.", {"bonus": 0}),),
+            power=bonus,
+        ),
+        in_trials(theorem, partial(_votes, objective), "The vote family, with H = 4.", power=bound),
+    )
+
+
+SYMBOLS = {
+    "ℓ": "log((2B + 4)SAH/δ), where each state and action has B targets at a step",
+    "K₂": "the episodes that supply the rows, three quarters of K",
+}
+
+CLAIMS = (
+    Claim(
+        id="static-bernstein",
+        title="Theorem A: the static Bernstein bound",
+        form=Form.THEOREM,
+        statement="With probability 1 − δ, the value of soce-bernstein is at most its policy's "
+        "OCE, and at most ε + √(8Dz/3) + √(3Dz₁) + O(z) below the optimum, where "
+        "z = ℓC*n*·Σ_h (u(1 − h) − u(−H))/K₂. `ocerl bound static-bernstein` has every constant.",
+        assumptions="Independent episodes, a fixed start, and rewards in [0, 1] on the budget "
+        "grid, random or not. C* is that of a deterministic optimal policy.",
+        symbols={
+            **SYMBOLS,
+            "D": "a bound on the variance of the return's utility over its range, at most H",
+            "z₁": "the first step's term of z, with 1 for n*",
+        },
+        verdict=Verdict.HOLDS,
+        evidence=_evidence("static-bernstein", "static", Power(bonus=0), Power(bound=0)),
+        proof=Proof(PAGE, "Theorem A"),
+        rests_on=("bernstein-kept-rows", "bernstein-variance-sum", "bernstein-constants"),
+    ),
+    Claim(
+        id="dynamic-bernstein",
+        title="Theorem D: the dynamic Bernstein bound",
+        form=Form.THEOREM,
+        statement="With probability 1 − δ, the value of doce-bernstein is at most its policy's, "
+        "and at most Hε + Σ_h [σ_h·√(8z_h) + 38(1 − u(h − H))·z_h] below the optimum, where "
+        "z_h = ℓS·min(C†, Λ_h·C*)/K₂.",
+        assumptions="Independent episodes, a fixed start, and deterministic rewards in [0, 1]. C* "
+        "and C† are those of a deterministic optimal policy.",
+        symbols={
+            **SYMBOLS,
+            "σ_h": "the largest deviation of the utility of a value in [0, H − h] at its best b",
+            "Λ_h": "the product of the slopes u′(i − H) over the steps i before h",
+        },
+        verdict=Verdict.HOLDS,
+        evidence=_evidence("dynamic-bernstein", "dynamic", Power(bonus=0), Power(bound=0)),
+        proof=Proof(PAGE, "Theorem D"),
+        rests_on=("bernstein-kept-rows", "bernstein-constants", "oce-B.1-repaired"),
+    ),
+)

@@ -28,7 +28,7 @@ def log_term(targets: float, S: int, A: int, H: int, delta: float) -> float:
 def rows_to_keep(visits: Floats, ratio: float, ell: float) -> Floats:
     """How many rows a part of `ratio` times the size has, except with probability e^(−ℓ)."""
     root = np.sqrt(ratio * visits) - math.sqrt((1 + ratio) * ell)
-    return np.ceil(np.maximum(root, 0) ** 2)
+    return np.asarray(np.ceil(np.maximum(root, 0) ** 2))
 
 
 @dataclass(frozen=True)

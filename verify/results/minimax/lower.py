@@ -103,7 +103,7 @@ def _budgets(_: Effort) -> Iterator[Floor]:
         two_best = shortfall.argsort(axis=-1)[..., :2] // 2
         own_pair = (two_best == np.arange(J)[:, None, None]).all()
         sizes = {"S": S + 2, "A": 2 * J, "H": 4, "K": K, "c_star": 2}
-        yield Floor(CVaR(alpha), sizes, float(np.mean(errors * tau * (x - r))), bool(own_pair))
+        yield Floor(CVaR(alpha), sizes, float(np.mean(tau * (x - r) * errors)), bool(own_pair))
 
 
 def _returning(effort: Effort) -> Iterator[Floor]:
@@ -125,7 +125,7 @@ def _returning(effort: Effort) -> Iterator[Floor]:
 
 def _chains(_: Effort) -> Iterator[Floor]:
     for c, H, surplus in product((0.6, 3), (7, 9), (1, 30)):
-        K = math.ceil(surplus * 12 * (1 + 4 * c) ** (H - 3 - math.floor(2 / c)))
+        K = math.ceil(surplus * 12.5 * (1 + 4 * c) ** (H - 3 - math.floor(2 / c)))
         family, risk = variance_chain(S=3, H=H, c_star=4, K=K, c=c), MeanVariance(c)
         loss = _share_of_missing_all(family, family.mdp, risk)
         yield Floor(risk, _sizes(family), loss, _covered(family))

@@ -145,7 +145,7 @@ _ROWS = (
         "ocerl.algorithms.tabular.soce_bernstein:soce_bernstein",
         STATIC,
         parts=(0.25, 0.75),
-        grid="lattice",
+        grid="fixed",
         source="docs/proofs/minimax.md",
     ),
     Learner(

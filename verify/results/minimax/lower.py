@@ -35,7 +35,9 @@ class Floor(NamedTuple):
     """Whether the model's coverage is as good as the theorem assumes."""
 
 
-def _against(claim: str, floors: Callable[[Effort], Iterator[Floor]], how: str) -> Evidence:
+def _against(
+    claim: str, floors: Callable[[Effort], Iterator[Floor]], how: str, power: float = 0.5
+) -> Evidence:
     def run(effort: Effort, *, bound: float = 1) -> Finding:
         ratios, applies = [], True
         for floor in floors(effort):
@@ -45,7 +47,7 @@ def _against(claim: str, floors: Callable[[Effort], Iterator[Floor]], how: str) 
         values = {"least loss ÷ bound": f"{min(ratios):.3g} to {max(ratios):.3g}"}
         return Finding(applies and min(ratios) >= 1, f"{len(ratios)} models. {how}", values)
 
-    return Evidence(Kind.EXACT, run, power=Power(bound=0))
+    return Evidence(Kind.EXACT, run, power=Power(bound=power))
 
 
 def _sizes(family: HardInstance) -> dict[str, Any]:
@@ -173,7 +175,7 @@ CLAIMS = (
         "Theorem C: static CVaR pays for the number of actions",
         "static CVaR is at least √(C*(S − 2)J/(αK))/58, where J = min(⌊A/2⌋, S − 2)",
         "H ≥ 4, α ≤ 1/2, C* ≥ 2 and K ≥ 56J⁵C*S/α.",
-        _against("static-cvar-actions-lower", _budgets, _EXACT),
+        _against("static-cvar-actions-lower", _budgets, _EXACT, power=0.2),
         "oce-lower-cell-error",
     ),
     _theorem(

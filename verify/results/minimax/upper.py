@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from ocerl.bounds.verdict import Verdict
 from ocerl.mdp.hard_family import vote_family
 from ocerl.mdp.model import MDP
 from ocerl.risk.utilities import CVaR, Entropic, Mean, MeanVariance
-from ocerl.verify.claim import Claim, Control, Evidence, Form, Power, Proof
+from ocerl.verify.claim import Claim, Evidence, Form, Power, Proof
 from ocerl.verify.evidence.problem import Problem
 from ocerl.verify.evidence.trials import TheoremTrial, in_trials
 from ocerl.verify.results.minimax import PAGE
@@ -17,33 +18,34 @@ from ocerl.verify.results.minimax import PAGE
 RISKS = (Mean(), CVaR(0.7), Entropic(-0.5), MeanVariance(0.25))
 
 
-def _equal_arms(objective: str, _: np.random.Generator) -> Iterator[Problem]:
-    """The luckiest of many fair coins looks better than it is, unless the bonus is large enough."""
-    P, R = np.tile(np.eye(3)[:, None], (1, 64, 1)), np.zeros((3, 64))
-    P[0], R[1] = (0, 0.5, 0.5), 1
-    P[0, -8:] = 0, 0, 1
-    mdp = MDP.from_arrays(P, R, horizon=2, start=0)
-    yield from (Problem(mdp, risk, objective) for risk in RISKS[:3])
+def _coins(objective: str, _: np.random.Generator) -> Iterator[Problem]:
+    """Among many equal coins, the luckiest looks better than it is unless the bonus is large.
+
+    Fair coins strain the bonus's variance term. Coins that lose once in a log strain its other
+    term, since they often show no variance at all.
+    """
+    for risk, (loss, episodes) in product(RISKS[:3], ((0.5, None), (1e-6, 10**8))):
+        P, R = np.tile(np.eye(3)[:, None], (1, 64, 1)), np.zeros((3, 64))
+        P[0], R[1] = (0, 1 - loss, loss), 1
+        P[0, -8:] = 0, 0, 1
+        yield Problem(MDP.from_arrays(P, R, horizon=2, start=0), risk, objective, episodes=episodes)
 
 
-def _votes(objective: str, rng: np.random.Generator) -> Iterator[Problem]:
+def _votes(objective: str, H: int, rng: np.random.Generator) -> Iterator[Problem]:
     """Every bandit state is as noisy, and as thinly logged, as the bound allows."""
     for risk in RISKS:
-        family = vote_family(S=4, H=4, c_star=2, K=10**3, m=1, seed=int(rng.integers(1 << 30)))
+        seed = int(rng.integers(1 << 30))
+        family = vote_family(S=8, H=H, c_star=2, K=10**3, m=(H + 1) // 3, seed=seed)
         yield Problem(family.mdp, risk, objective, family.logging, family.optimal)
 
 
-def _evidence(claim: str, objective: str, bonus: Power, bound: Power) -> tuple[Evidence, ...]:
+def _evidence(claim: str, objective: str, *, H: int) -> tuple[Evidence, ...]:
     theorem = TheoremTrial(claim)
+    coins = "A choice among 8 sure losses and 56 equal coins, which are fair or seldom lose."
+    votes = f"The vote family, with H = {H}."
     return (
-        in_trials(
-            theorem,
-            partial(_equal_arms, objective),
-            "A choice among 56 fair coins and 8 sure losses.",
-            controls=(Control("The learner with no bonus is pessimistic.", {"bonus": 0}),),
-            power=bonus,
-        ),
-        in_trials(theorem, partial(_votes, objective), "The vote family, with H = 4.", power=bound),
+        in_trials(theorem, partial(_coins, objective), coins, power=Power(bonus=0.5)),
+        in_trials(theorem, partial(_votes, objective, H), votes, power=Power(bound=0.2)),
     )
 
 
@@ -68,7 +70,7 @@ CLAIMS = (
             "z₁": "the first step's term of z, with 1 for n*",
         },
         verdict=Verdict.HOLDS,
-        evidence=_evidence("static-bernstein", "static", Power(bonus=0), Power(bound=0)),
+        evidence=_evidence("static-bernstein", "static", H=7),
         proof=Proof(PAGE, "Theorem A"),
         rests_on=("bernstein-kept-rows", "bernstein-variance-sum", "bernstein-constants"),
     ),
@@ -87,7 +89,7 @@ CLAIMS = (
             "Λ_h": "the product of the slopes u′(i − H) over the steps i before h",
         },
         verdict=Verdict.HOLDS,
-        evidence=_evidence("dynamic-bernstein", "dynamic", Power(bonus=0), Power(bound=0)),
+        evidence=_evidence("dynamic-bernstein", "dynamic", H=3),
         proof=Proof(PAGE, "Theorem D"),
         rests_on=("bernstein-kept-rows", "bernstein-constants", "oce-B.1-repaired"),
     ),

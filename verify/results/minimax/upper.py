@@ -39,13 +39,13 @@ def _votes(objective: str, H: int, rng: np.random.Generator) -> Iterator[Problem
         yield Problem(family.mdp, risk, objective, family.logging, family.optimal)
 
 
-def _evidence(claim: str, objective: str, *, H: int) -> tuple[Evidence, ...]:
+def _evidence(claim: str, objective: str, *, H: int, power: float) -> tuple[Evidence, ...]:
     theorem = TheoremTrial(claim)
     coins = "A choice among 8 sure losses and 56 equal coins, which are fair or seldom lose."
     votes = f"The vote family, with H = {H}."
     return (
         in_trials(theorem, partial(_coins, objective), coins, power=Power(bonus=0.5)),
-        in_trials(theorem, partial(_votes, objective, H), votes, power=Power(bound=0.2)),
+        in_trials(theorem, partial(_votes, objective, H), votes, power=Power(bound=power)),
     )
 
 
@@ -70,7 +70,7 @@ CLAIMS = (
             "z₁": "the first step's term of z, with 1 for n*",
         },
         verdict=Verdict.HOLDS,
-        evidence=_evidence("static-bernstein", "static", H=7),
+        evidence=_evidence("static-bernstein", "static", H=7, power=0.2),
         proof=Proof(PAGE, "Theorem A"),
         rests_on=("bernstein-kept-rows", "bernstein-variance-sum", "bernstein-constants"),
     ),
@@ -89,7 +89,7 @@ CLAIMS = (
             "Λ_h": "the product of the slopes u′(i − H) over the steps i before h",
         },
         verdict=Verdict.HOLDS,
-        evidence=_evidence("dynamic-bernstein", "dynamic", H=3),
+        evidence=_evidence("dynamic-bernstein", "dynamic", H=3, power=0.1),
         proof=Proof(PAGE, "Theorem D"),
         rests_on=("bernstein-kept-rows", "bernstein-constants", "oce-B.1-repaired"),
     ),

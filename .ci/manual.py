@@ -1,0 +1,33 @@
+"""MkDocs hooks: the API reference lists every public name, and formulas are set as MathML."""
+
+import html
+import re
+
+from latex2mathml.converter import convert
+
+import ocerl
+
+FORMULA = re.compile(r'<(span|div) class="arithmatex">\\[(\[](.*?)\\[)\]]</\1>', re.DOTALL)
+
+
+def entries(package):
+    for name in sorted(package.__all__, key=str.lower):
+        thing = getattr(package, name)
+        if hasattr(thing, "__all__"):
+            yield from entries(thing)
+        else:
+            heading = f"{package.__name__}.{name}"
+            options = f"    options: {{heading: {heading}, toc_label: {heading}}}"
+            yield f"::: {thing.__module__}.{thing.__name__}\n{options}\n"
+
+
+def on_page_markdown(markdown, page, **_):
+    is_reference = page.file.src_uri == "reference.md"
+    return "\n".join([markdown, *entries(ocerl)]) if is_reference else markdown
+
+
+def on_page_content(content, **_):
+    def typeset(found):
+        return convert(html.unescape(found[2]), display="block" if found[1] == "div" else "inline")
+
+    return FORMULA.sub(typeset, content)

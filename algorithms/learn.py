@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ocerl.algorithms.fit import Fit
-from ocerl.algorithms.learners import LEARNERS, Learner, learner_named, load
+from ocerl.algorithms.learners import Learner, learner_named, load
 from ocerl.base.arrays import floats, require_delta, whole
 from ocerl.base.errors import InputError
 from ocerl.mdp.counts import Counts
@@ -14,8 +14,6 @@ from ocerl.mdp.log import Log
 from ocerl.mdp.solve.objective import checked_discount
 from ocerl.risk.spelling import parse_risk
 from ocerl.risk.utilities import Risk
-
-ALGORITHMS = {name: learner.objectives for name, learner in LEARNERS.items()}
 
 _KINDS: dict[Any, tuple[Any, str]] = {
     bool: (bool | np.bool_, "true or false"),

@@ -1,6 +1,7 @@
 """`ocerl sweep`."""
 
 import logging
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -28,28 +29,20 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Sample, learn and evaluate over a grid. Run it again to resume. Exits 1 if a cell failed."""
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
     from ocerl.experiments.sweep import sweep
 
     if dask:
         logging.disable(logging.ERROR)  # Dask logs tracebacks for faults that are reported below.
-    output, console = output or Path(f"{grid.stem}-results.csv"), Console(stderr=True)
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(*columns, console=console, disable=not console.is_terminal) as bar:
-        task = bar.add_task("Cells", total=None)
-        counts: list[int] = []
+    output, counts = output or Path(f"{grid.stem}-results.csv"), list[int]()
 
-        def advance(done: int, total: int) -> None:
-            bar.update(task, completed=done, total=total)
-            # A log file gets a line at the start and at each tenth, in place of the bar.
-            if bar.disable and (not counts or 10 * done // total > 10 * counts[-1] // total):
-                console.print(f"{done:,} of {total:,} cells")
-            counts.append(done)
+    def report(done: int, total: int) -> None:
+        """A terminal shows a bar. A log file gets a line at the start and at each tenth."""
+        tenth = not counts or 10 * done // total > 10 * counts[-1] // total
+        if tenth and not sys.stderr.isatty():
+            print(f"{done:,} of {total:,} cells", file=sys.stderr)
+        counts.append(done)
 
-        rows = sweep(grid, output, workers=workers, dask=dask, progress=advance)
-
+    rows = sweep(grid, output, workers=workers, dask=dask, progress=report)
     errors = rows["error"].drop_nulls()
     summary = {"output": str(output), "rows": len(rows), "kept": counts[0], "failed": len(errors)}
     lines = [

@@ -7,8 +7,9 @@ import polars as pl
 
 from ocerl.base.arrays import whole
 from ocerl.base.errors import InputError
+from ocerl.base.progress import working
 from ocerl.experiments.sweep.grid import read_grid
-from ocerl.experiments.sweep.results import Results
+from ocerl.experiments.sweep.results import Results, locked
 from ocerl.experiments.sweep.workers import on_dask, on_this_machine
 from ocerl.files.atomic import StrPath
 
@@ -21,21 +22,47 @@ def sweep(
     dask: str | None = None,
     progress: Callable[[int, int], object] = lambda done, total: None,
 ) -> pl.DataFrame:
-    """Run each cell of a TOML grid that the CSV file `output` lacks, and return all the rows.
+    """Sample, learn and evaluate for each combination in a grid that `output` does not hold yet.
 
-    It uses `workers` processes, by default one for each core, or the Dask scheduler at the
-    address `dask`. A cell that fails gets a row with its `error`, and the next run tries it again.
+    A combination that fails gets a row with its `error`, and the next run tries it again.
+
+    Args:
+        grid: A TOML file of instances, learners, risks, episodes and seeds, or the same as a dict.
+        output: The CSV file to which each row is written as it arrives.
+        workers: The number of processes. By default there is one for each core.
+        dask: The address of a Dask scheduler, to use in place of this machine.
+        progress: A function that is called with the number of finished rows and their total.
+
+    Returns:
+        All the rows, old and new, in the grid's order.
+
+    Raises:
+        InputError: The grid is faulty; the output holds something else, or another sweep is
+            writing it; or the Dask scheduler does not answer, or has no worker.
+        LimitError: The grid has more than 10⁶ combinations.
+
+    Examples:
+        >>> import ocerl
+        >>> grid = {
+        ...     "instances": [{"name": "appendix-f", "horizon": 3}],
+        ...     "learners": [{"algorithm": "doce-pvi-repaired", "objective": "dynamic"}],
+        ...     "risks": ["cvar:0.5"], "episodes": [1e8], "seeds": 2,
+        ... }
+        >>> ocerl.sweep(grid, "swept.csv", workers=1)["suboptimality"].to_list()
+        [0.0, 0.0]
     """
     if dask and workers is not None:
         raise InputError("a Dask cluster has its own workers; give either its address or a count")
     processes = -1 if workers is None else whole(workers, "workers")
     cells = read_grid(grid)
-    results = Results(output, [cell.key for cell in cells])
-    pending = [cell for cell in cells if cell.key not in results]
-    progress(len(results), len(cells))
-    with results.appending() as append:
-        if pending:
-            for row in on_dask(pending, dask) if dask else on_this_machine(pending, processes):
-                append(row)
-                progress(len(results), len(cells))
+    with locked(output):
+        results = Results(output, cells)
+        pending = [cell for cell in results.cells if cell.key not in results]
+        progress(len(results), len(cells))
+        with results.appending() as append, working("Sweeping", total=len(pending)) as advance:
+            if pending:
+                for row in on_dask(pending, dask) if dask else on_this_machine(pending, processes):
+                    append(row)
+                    advance()
+                    progress(len(results), len(cells))
     return results.frame()

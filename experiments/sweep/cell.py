@@ -2,7 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -42,6 +42,15 @@ class LearnerSetting:
     algorithm: Learner
     objective: str
     options: dict[str, Any]
+    version: int = 1
+    """The version of its rows, which is 2 if the algorithm's defaults have changed."""
+    former: "LearnerSetting | None" = None
+    """The setting of version 1 that it goes on with, in a file that holds such rows."""
+
+    @property
+    def name(self) -> str:
+        """What tells it from the grid's other learners."""
+        return f"{self.label}, {self.objective}"
 
 
 @dataclass(frozen=True)
@@ -60,20 +69,25 @@ class Cell:
         """A name that follows from the cell's content, and not from its place in a grid."""
         options = sorted(self.learner.options.items())
         content = (*self._settings().values(), self.instance.identity, options)
+        if self.learner.version > 1:
+            content += (self.learner.version,)
         return "c" + hashlib.sha256(ascii(content).encode()).hexdigest()[:19]
 
     def run(self) -> Row:
         """The cell's row. Threads could change its last digits, so it gets one."""
         try:
             with _THREAD_POOLS.limit(limits=1):
-                return {"cell": self.key, **self._settings(), **self._measure()}
+                return self._row(**self._measure())
         except Exception as error:
             return self.failed(error)
 
     def failed(self, error: BaseException) -> Row:
         """The row of a cell that gave no result."""
         kind = "" if isinstance(error, OcerlError) else f"{type(error).__name__}: "
-        return {"cell": self.key, **self._settings(), "error": " ".join(f"{kind}{error}".split())}
+        return self._row(error=" ".join(f"{kind}{error}".split()))
+
+    def _row(self, **results: Any) -> Row:
+        return {"version": self.learner.version, "cell": self.key, **self._settings(), **results}
 
     def _settings(self) -> Row:
         return {
@@ -90,8 +104,9 @@ class Cell:
 
     def _measure(self) -> Row:
         fit, objective = self._learn(), self.learner.objective
-        best = _optimum(self.instance, self.risk, objective)
-        value = evaluate(self.instance.mdp, fit.policy, self.risk, objective=objective)
+        goal = {key: x for key, x in self.learner.options.items() if key == "discount"}
+        best = _optimum(self.instance, self.risk, objective, **goal)
+        value = evaluate(self.instance.mdp, fit.policy, self.risk, objective=objective, **goal)
         return {
             "optimal_value": best.value,
             "policy_value": value.value,
@@ -102,23 +117,23 @@ class Cell:
         }
 
     def _learn(self) -> Fit:
-        """Cells that differ only in learner or risk see the same episodes."""
+        """Cells that differ only in learner or risk see the same episodes, if sampled alike."""
         mdp, rng = self.instance.mdp, np.random.default_rng([self.seed, self.episodes])
-
-        def sample(episodes: int) -> Counts:
-            return Counts.sample(mdp, episodes=episodes, policy=self.instance.logging, seed=rng)
-
-        options, episodes = dict(self.learner.options), self.episodes
-        if self.learner.algorithm.features:
+        sample = partial(Counts.sample, mdp, policy=self.instance.logging, seed=rng)
+        algorithm, options = self.learner.algorithm, dict(self.learner.options)
+        episodes, parts = self.episodes, None if algorithm.parts == 1 else algorithm.parts
+        if algorithm.version_1 and self.learner.version == 1:
+            options, parts = options | dict(algorithm.version_1), None
+        if algorithm.features:
             linear = mdp if isinstance(mdp, LinearMDP) else LinearMDP.one_hot(mdp)
             options.setdefault("features", linear.features)
-        if self.learner.algorithm.auxiliary:
-            options["auxiliary"] = sample(episodes // 2)
+        if algorithm.auxiliary:
+            options["auxiliary"] = sample(episodes=episodes // 2)
             episodes -= episodes // 2
         return learn(
-            sample(episodes),
+            sample(episodes=episodes, parts=parts),
             self.risk,
-            algorithm=self.learner.algorithm,
+            algorithm=algorithm,
             objective=self.learner.objective,
             delta=self.delta,
             reward_range=self.instance.reward_range,
@@ -128,6 +143,6 @@ class Cell:
 
 
 @lru_cache(maxsize=64)
-def _optimum(instance: Instance, risk: str, objective: str) -> Value:
-    best = plan(instance.mdp, risk, objective=objective)
+def _optimum(instance: Instance, risk: str, objective: str, **goal: Any) -> Value:
+    best = plan(instance.mdp, risk, objective=objective, **goal)
     return Value(best.value, best.upper)

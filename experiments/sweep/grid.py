@@ -6,6 +6,7 @@ import math
 import tomllib
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -35,7 +36,8 @@ NAMED: dict[str, Callable[..., Any]] = {
     "tail-family": hard_family.tail_family,
 }
 _AXES = ("instances", "learners", "risks", "episodes", "seeds")
-_SET_BY_THE_SWEEP = {"delta", "seed", "reward_range", "auxiliary"}
+_SET_BY_THE_SWEEP = {"delta", "seed", "reward_range", "auxiliary", "start", "terminal_value"}
+"""The options that a grid may not set, as the model and the cell decide them."""
 
 
 def read_grid(source: StrPath | Mapping[str, Any]) -> list[Cell]:
@@ -72,7 +74,7 @@ def _cells(grid: Mapping[str, Any], folder: Path) -> list[Cell]:
         episodes=sizes,
         seeds=seeds,
         risks=risks,
-        learners=[f"{learner.label}, {learner.objective}" for learner in learners],
+        learners=[learner.name for learner in learners],
         instances=[by_size[sizes[0]].label for by_size in models],
     )
     return [
@@ -116,7 +118,13 @@ def _learner(entry: dict[str, Any]) -> LearnerSetting:
     objective = learner.checked_objective(entry.pop("objective"))
     takes = [name for name in learner.parameters if name not in _SET_BY_THE_SWEEP]
     _refuse_unknown(entry, takes, learner.name)
-    return LearnerSetting(_label(label, learner.name, entry), learner, objective, entry)
+    setting = LearnerSetting(_label(label, learner.name, entry), learner, objective, entry)
+    if not (then := dict(learner.version_1)):
+        return setting
+    rest = {key: value for key, value in entry.items() if key not in then}
+    former = LearnerSetting(_label(label, learner.name, rest), learner, objective, rest)
+    alike = all(entry.get(key, value) == value for key, value in then.items())
+    return replace(setting, version=2, former=former if alike else None)
 
 
 def _instances(entry: dict[str, Any], folder: Path, sizes: list[int]) -> dict[int, Instance]:

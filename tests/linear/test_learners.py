@@ -140,7 +140,8 @@ def test_a_feature_policy_acts_step_by_step_as_its_table_does(algorithm):
             ours.observe(rewards[h, k])
             theirs.observe(rewards[h, k])
             assert ours.budget == pytest.approx(theirs.budget)
-    assert policy.begin().act(0, allowed=[2]) == 2
+    for label in 2, 2.0, np.float32(2), "2":
+        assert policy.begin().act(0, allowed=[label]) == 2
 
 
 def test_episodes_side_by_side_refuse_what_does_not_fit_them():
@@ -151,6 +152,7 @@ def test_episodes_side_by_side_refuse_what_does_not_fit_them():
         ([0, 1], None, "a state for each"),
         ([], None, "one or more"),
         ([0, 1, 2], [1, 0, 1, 1], "mask"),
+        ([0, 1, 2], [0, 1, 2], "mask of True and False"),
         ([0, 1, 2], [0, 0, 0], "leaves an action"),
     ]:
         with pytest.raises(ocerl.InputError, match=cause):

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -103,3 +105,20 @@ def test_variances_and_xi_on_a_fair_coin(beta):
     deviations = np.array([half, 1, 0]) - (0.6 * half + 0.2)
     expected = (deviations**2).max() / (deviations**2 @ [0.6, 0.2, 0.2])
     assert xi(model, risk, sigma_floor=0.1) == pytest.approx(expected)
+
+
+def test_a_model_keeps_its_own_features():
+    features = MIXTURES.copy()
+    models = small(features), LinearMDP.from_mdp(small(), features)
+    features[:] = 0
+    for model in *models, models[0].padded(2):
+        np.testing.assert_array_equal(model.features, MIXTURES)
+        with pytest.raises(ValueError, match="read-only"):
+            model.features[0] = 0
+
+
+def test_widths_refuse_a_log_whose_states_are_in_another_order():
+    model = model_win(horizon=2)
+    log = ocerl.Log.sample(model, episodes=9)
+    with pytest.raises(ocerl.InputError, match="same order"):
+        feature_norms(model, replace(log, states=log.states[::-1]), ridge=1)

@@ -7,13 +7,17 @@ import subprocess
 import sys
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import polars as pl
 import pytest
 
+import ocerl
 from ocerl import InputError, LimitError, sweep
+from ocerl.algorithms.learners import LEARNERS
 from ocerl.cli.main import main
+from ocerl.experiments.sweep import workers
 from ocerl.experiments.sweep.grid import read_grid
 from ocerl.experiments.sweep.workers import on_this_machine
 
@@ -123,6 +127,108 @@ def test_version_1_rows_are_kept_as_they_are(output):
     before, seen = output.read_bytes(), []
     sweep(SMALL, output, progress=lambda done, total: seen.append(done))
     assert seen == [2] and output.read_bytes() == before
+
+
+RELEASED = {
+    "instances": [{"name": "random", "S": 3, "A": 2, "horizon": 3}],
+    "learners": [
+        {"objective": "static"},
+        {"objective": "dynamic", "stationary": True},
+        {"algorithm": "soce-pvi", "objective": "static"},
+    ],
+    "risks": "cvar:0.5",
+    "episodes": 2000,
+    "seeds": 2,
+}
+
+
+@pytest.fixture
+def released(output):
+    """The rows that the first release wrote for RELEASED."""
+    shutil.copy(Path(__file__).with_name("results_v1_certified.csv"), output)
+    return output.read_bytes()
+
+
+@pytest.mark.parametrize("spelt_out", [False, True])
+def test_a_file_of_version_1_goes_on_with_the_learner_that_began_it(spelt_out, output, released):
+    first, *others = RELEASED["learners"]
+    then = dict(LEARNERS["certified"].version_1) if spelt_out else {}
+    grid = {**RELEASED, "learners": [{**first, **then}, *others]}
+    stored = sweep(grid, output, workers=1)
+    assert output.read_bytes() == released
+
+    lines = released.splitlines(keepends=True)
+    output.write_bytes(b"".join(lines[:2] + lines[3:]))
+    again = sweep(grid, output, workers=1)
+    assert (
+        again[1]
+        .select("version", "cell", "learner")
+        .equals(stored[1].select("version", "cell", "learner"))
+    )
+    assert again["certified_value"][1] == pytest.approx(stored["certified_value"][1], rel=1e-6)
+
+
+def greedy(data, risk, *, delta, seed, method="new"):
+    options = {"algorithm": "doce-pvi", "bonus_scale": float(method == "old")}
+    return ocerl.learn(data, risk, objective="dynamic", **options)
+
+
+def test_rows_from_before_a_change_of_defaults_are_never_mixed_with_later_ones(output, capsys):
+    def grid(learner, *more, seeds=1):
+        entries = [{"algorithm": learner, "objective": "dynamic", **each} for each in ({}, *more)]
+        return {**SMALL, "learners": entries, "seeds": seeds}
+
+    before = ocerl.Learner("mine", partial(greedy, method="old"), ("dynamic",))
+    after = ocerl.Learner("mine", greedy, ("dynamic",), version_1=(("method", "old"),))
+    sweep(grid(before), output, workers=1)
+    rows = sweep(grid(after, {"label": "new"}, seeds=2), output, workers=1)
+    assert "goes on with method='old'" in capsys.readouterr().err
+    assert rows.select("version", "learner").rows() == [(1, "mine")] * 2 + [(2, "new")] * 2
+    assert (rows["learner_value"] > 0).to_list() == [False, False, True, True]
+    with pytest.raises(InputError, match="label of its own"):
+        sweep(grid(after, {"method": "old"}, seeds=2), output, workers=1)
+    fresh = sweep(grid(after), output.with_name("fresh.csv"), workers=1)
+    assert fresh["version"][0] == 2 and fresh["learner_value"][0] > 0
+
+
+def test_a_second_sweep_on_one_output_is_refused(output):
+    def intrude(done, total):
+        with pytest.raises(InputError, match="another sweep is writing"):
+            sweep({**SMALL, "episodes": 7}, output, workers=1)
+
+    assert sweep(SMALL, output, workers=1, progress=intrude)["episodes"].to_list() == [100, 100]
+    assert len(pl.read_csv(output)) == 2
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL")
+def test_workers_end_with_a_sweep_that_is_killed(grid, output):
+    grid.write_text(GRID.replace("seeds = 2", "seeds = 500"))
+    command = [sys.executable, "-c", "from ocerl.cli.main import main; main()", "sweep", grid]
+    command += ["-o", output, "--workers", "2"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as job:
+        while job.poll() is None and (not output.exists() or output.read_bytes().count(b"\n") < 3):
+            time.sleep(0.01)
+        job.kill()
+        job.communicate(timeout=30)  # The pipe closes only when every worker has ended.
+    assert job.returncode == -signal.SIGKILL
+
+
+def test_a_dask_scheduler_with_no_worker_is_named(output, monkeypatch, capsys):
+    distributed = pytest.importorskip("distributed")
+    monkeypatch.setattr(workers, "_WORKER_SECONDS", 0.2)
+    local = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": "127.0.0.1:0"}
+    with (
+        distributed.LocalCluster(n_workers=0, **local) as cluster,
+        pytest.raises(InputError, match="no worker; start one"),
+    ):
+        sweep(SMALL, output, dask=cluster.scheduler_address)
+    assert "waiting" in capsys.readouterr().err
+
+
+def test_a_learner_that_needs_independent_parts_gets_them(output):
+    learners = [{"algorithm": "doce-bernstein", "objective": "dynamic"}]
+    rows = sweep({**SMALL, "learners": learners, "episodes": 1e12}, output, workers=1)
+    assert rows["certified_value"].to_list() == pytest.approx([0.45, 0.45], abs=1e-4)
 
 
 def test_a_failed_cell_does_not_stop_the_rest(grid, output, capsys):

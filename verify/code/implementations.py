@@ -10,7 +10,7 @@ from ocerl.algorithms.learners import LEARNERS, Learner, load
 from ocerl.bounds.verdict import Verdict
 from ocerl.mdp.instances import random_mdp
 from ocerl.mdp.log import Log
-from ocerl.verify.claim import Claim, Effort, Evidence, Finding, Kind
+from ocerl.verify.claim import Claim, Effort, Evidence, Finding, Form, Kind
 from ocerl.verify.conformance.compare import compare
 from ocerl.verify.transcriptions import oce
 
@@ -52,8 +52,8 @@ def claim_of(learner: Learner) -> Claim:
     """That the learner gives the Q̂ of its transcription."""
     return Claim(
         id=f"code-{learner.name}",
-        title=f"The learner {learner.name} computes what {learner.source} states",
-        source=learner.source,
+        title=f"Our {learner.name} agrees with a second transcription",
+        form=Form.CODE,
         statement=f"The learner {learner.name} gives the Q̂ of a line-by-line transcription of "
         f"{learner.source}, which shares no code with it but the utility.",
         verdict=Verdict.HOLDS,

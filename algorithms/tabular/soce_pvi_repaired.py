@@ -1,3 +1,0 @@
-"""Moved."""
-
-from ocerl.algorithms.tabular.soce_pvi import soce_pvi_repaired as soce_pvi_repaired

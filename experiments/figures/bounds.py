@@ -13,7 +13,8 @@ from ocerl.experiments.figures.reproduction import Panel, Reproduction, Role, Se
 from ocerl.mdp.hard_family import HardInstance, hard_family, tail_family
 from ocerl.risk.utilities import CVaR
 from ocerl.verify.bayes import BayesRisk, bayes_risk, tail_bayes_risk
-from ocerl.verify.evidence.curves import DELTA, CurveLearner, Trend, standard_error
+from ocerl.verify.evidence.curves import CurveLearner, Trend, standard_error
+from ocerl.verify.evidence.trials import DELTA
 
 
 @dataclass(frozen=True, kw_only=True)

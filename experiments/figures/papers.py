@@ -9,20 +9,22 @@ from ocerl.mdp import instances
 from ocerl.mdp.model import MDP
 from ocerl.risk.utilities import Entropic, Risk
 from ocerl.verify.claim import Effort
-from ocerl.verify.entropic import experiments as settings
-from ocerl.verify.evidence.curves import CLEAR, DELTA, CurveLearner
+from ocerl.verify.entropic import appendix_g
+from ocerl.verify.evidence.curves import CLEAR, CurveLearner
+from ocerl.verify.evidence.trials import DELTA
+from ocerl.verify.oce import appendix_f as oce_settings
 
 Line = tuple[str, Role, CurveLearner]
 
 _TRENDS = f"judged on the ledger's own trials, where a difference counts if it is {CLEAR}"
 _DYNAMIC: Sequence[Line] = (
-    ("Algorithm 1, as printed", "printed", settings.DYNAMIC),
-    ("Algorithm 1, no bonus", "variant", settings.DYNAMIC_WITHOUT_BONUS),
+    ("Algorithm 1, as printed", "printed", oce_settings.DYNAMIC),
+    ("Algorithm 1, no bonus", "variant", oce_settings.DYNAMIC_WITHOUT_BONUS),
     ("Algorithm 1, repaired", "repaired", CurveLearner("doce-pvi-repaired", "dynamic")),
     ("certified", "certified", CurveLearner("certified", "dynamic")),
 )
 _STATIC: Sequence[Line] = (
-    ("Algorithm 2, as printed (its bonus is 0)", "printed", settings.STATIC),
+    ("Algorithm 2, as printed (its bonus is 0)", "printed", oce_settings.STATIC),
     ("Algorithm 2, repaired", "repaired", CurveLearner("soce-pvi-repaired", "static")),
     ("certified", "certified", CurveLearner("certified", "static")),
 )
@@ -30,13 +32,13 @@ _ENTROPIC: Sequence[Line] = (
     (
         "RSPVI, Theorem 5.1's γ",
         "printed",
-        CurveLearner("rspvi", "dynamic", {"features": settings.ONE_HOT}),
+        appendix_g.OWN_GAMMA,
     ),
-    ("RSPVI, γ = 1", "variant", settings.SMALL_GAMMA),
+    ("RSPVI, γ = 1", "variant", appendix_g.SMALL_GAMMA),
     (
         "RSPVI, repaired",
         "repaired",
-        CurveLearner("rspvi-repaired", "dynamic", {"features": settings.ONE_HOT}),
+        CurveLearner("rspvi-repaired", "dynamic"),
     ),
     ("certified", "certified", CurveLearner("certified", "dynamic")),
 )
@@ -50,14 +52,14 @@ def appendix_f(*, trials: int, seed: int) -> Reproduction:
             _panel(
                 f"{objective}, H = {H}",
                 instances.appendix_f(horizon=H),
-                settings.APPENDIX_F_RISK,
+                oce_settings.RISK,
                 lines,
                 episodes,
                 trials=trials,
                 seed=seed,
                 level=0.9,
             )
-            for H in settings.HORIZONS
+            for H in oce_settings.HORIZONS
         ]
         for objective, lines in (("dynamic", _DYNAMIC), ("static", _STATIC))
     ]
@@ -74,7 +76,7 @@ def appendix_f(*, trials: int, seed: int) -> Reproduction:
             "Repairs": "with three states, the repair leaves Algorithm 1 as it is",
             "Trends": _TRENDS,
         },
-        trends=settings.appendix_f_trends(Effort(seed)),
+        trends=oce_settings.appendix_f_trends(Effort(seed)),
     )
 
 
@@ -93,9 +95,9 @@ def model_win(*, trials: int, seed: int) -> Reproduction:
                 seed=seed,
                 level=0.8,
             )
-            for H in settings.HORIZONS
+            for H in appendix_g.HORIZONS
         ]
-        for beta in settings.BETAS
+        for beta in appendix_g.BETAS
     ]
     return Reproduction(
         title="The entropic paper's ModelWin experiment",
@@ -109,7 +111,7 @@ def model_win(*, trials: int, seed: int) -> Reproduction:
             "γ": "Theorem 5.1's, and 1, which no theorem covers; the trends are those of γ = 1",
             "Trends": _TRENDS,
         },
-        trends=settings.model_win_trends(Effort(seed)),
+        trends=appendix_g.model_win_trends(Effort(seed)),
     )
 
 

@@ -1,1 +1,1 @@
-"""The claims of the entropic paper, by its own sections, each repair beside its claim."""
+"""The claims of "Pessimism Meets Risk", by the paper's sections, each repair beside its claim."""

@@ -1,24 +1,21 @@
 """The entropic paper's analysis in its own notation, sharing no code with the learners."""
 
 import math
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from ocerl.base.arrays import Floats
-from ocerl.mdp.linear import LinearMDP
 from ocerl.risk.utilities import Entropic
-from ocerl.verify.claim import Effort, Evidence, Finding, Kind
-from ocerl.verify.evidence.binomial import LEAST_TRIALS, Tally, tally
-from ocerl.verify.evidence.linear_trials import PlainRidge, Trials, by_next_state
+from ocerl.verify.evidence.linear_models import (
+    PlainRidge,
+    by_next_state,
+)
 from ocerl.verify.evidence.problem import Problem
+from ocerl.verify.evidence.trials import Trials
 
-PROOFS = "docs/proofs/entropic.md"
-SIGNS = (Entropic(-0.7), Entropic(0.7))
 SAME_Q = 1e-6
 """Two computations of Q̂ agree if they are this close."""
 
@@ -38,7 +35,7 @@ class Space:
 
     @property
     def R(self) -> float:
-        """e^{|β|H} − 1"""
+        """The range of the shifted values, e^{|β|H} − 1."""
         return math.expm1(abs(self.beta) * self.horizon)
 
     @property
@@ -52,7 +49,7 @@ class Space:
         return math.exp(beta * (h - 1)) if beta > 0 else -math.exp(-beta * self.horizon)
 
     def shifted(self, h: int, V: Any) -> Any:
-        """S_h V"""
+        """S_h V of equation 5, which lies in [0, R]."""
         return self.factor(h) * np.expm1(self.beta * V)
 
     def backup(self, h: int, r: Floats, mean: Floats) -> Floats:
@@ -69,7 +66,7 @@ class Space:
         return np.asarray(np.log(np.clip(q, low, high)) / self.beta)
 
     def error(self, h: int, backup: Floats, Q: Floats) -> Floats:
-        """ι_h"""
+        """ι_h, by how much Q̂_h is more pessimistic than the true backup."""
         return np.asarray(np.sign(self.beta) * backup - self.factor(h) * np.exp(self.beta * Q))
 
 
@@ -78,7 +75,7 @@ def mean(kernel: Floats, f: Floats) -> Floats:
     return np.asarray(np.vecdot(kernel, f[:, None, None]))
 
 
-def next_values(q: Sequence[Floats]) -> list[Floats]:
+def _next_values(q: Sequence[Floats]) -> list[Floats]:
     """V̂_{h+1} at index h − 1."""
     return [*(Q.max(axis=-1) for Q in q[1:]), np.zeros(q[0].shape[:-1])]
 
@@ -117,40 +114,13 @@ class Stage:
         return self.space.backup(self.h, fitted.reward.clip(0, 1), mean(fitted.kernel, self.target))
 
 
-def stages(trials: Trials, fit: Any, *, ridge: float, variances: Any = None) -> Iterator[Stage]:
-    """Each step of a run, with the regression weighted by `variances[h − 1]` if given."""
+def stages(
+    trials: Trials, fit: Any, *, ridge: float | None = None, variances: Any = None
+) -> Iterator[Stage]:
+    """Each step of a run: with RSPVI's λ by default, and weights 1/`variances[h − 1]` if given."""
     space = Space.of(trials.problem)
-    for h, (step, V) in enumerate(zip(trials.model.steps, next_values(fit.q), strict=True), 1):
+    for h, (step, V) in enumerate(zip(trials.model.steps, _next_values(fit.q), strict=True), 1):
         spread = 1.0 if variances is None else variances[h - 1]
-        fitted = regression(trials, h, ridge=ridge, variances=spread)
+        fitted = regression(trials, h, ridge=ridge or space.ridge, variances=spread)
         target = space.shifted(h + 1, V)
         yield Stage(space, h, fit.q[h - 1], target, step.mean_reward, by_next_state(step), fitted)
-
-
-def two_poles(rng: np.random.Generator) -> LinearMDP:
-    """A model with d = H = 2 in which the next value's variance is large, and differs by action.
-
-    With φ = (1 − x, x), an action pays x, and leads to the good state with probability x and
-    otherwise to the bad one.
-    """
-    x = np.array([[0.05, 0.5], [0.0, 0.1], [0.4, 0.9]]) + 0.1 * rng.random((3, 2))
-    features = np.stack([1 - x, x], axis=-1)
-    return LinearMDP.from_factors(features, [0, 1], np.eye(3)[1:], horizon=2, start=0)
-
-
-Sides = Iterable[tuple[str, ArrayLike, ArrayLike]]
-"""An inequality's name, and its left and right sides in many cases."""
-
-
-def always(summary: str, cases: Callable[[np.random.Generator], Sides]) -> Evidence:
-    """Evidence that no left side exceeds its right side. `cases` draws one round of them."""
-
-    def run(effort: Effort) -> Finding:
-        rng, lines = effort.rng(), defaultdict[str, Tally](Tally)
-        for _ in range(effort.trials(1)):
-            for name, left, right in cases(rng):
-                lines[name] += tally(left, right)
-        sound = [each.trials >= LEAST_TRIALS and not each.failures for each in lines.values()]
-        return Finding(bool(sound) and all(sound), summary, {k: str(x) for k, x in lines.items()})
-
-    return Evidence(Kind.PROPERTY, run)

@@ -6,17 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ocerl.algorithms.learn import learn
 from ocerl.base.arrays import Floats
-from ocerl.mdp.counts import Counts
 from ocerl.mdp.model import MDP
 from ocerl.mdp.policy import MarkovPolicy
-from ocerl.mdp.solve.evaluation import evaluate
-from ocerl.mdp.solve.planning import plan
 from ocerl.risk.utilities import Risk
-
-DELTA = 0.1
-"""Every learner's δ."""
+from ocerl.verify.claim import Finding
+from ocerl.verify.evidence.problem import Problem
+from ocerl.verify.evidence.trials import Trials
 
 CLEAR = "more than 4 standard errors and more than 2% of the larger curve's peak"
 """The difference between two means that counts for or against a trend."""
@@ -41,19 +37,11 @@ class CurveLearner:
         logging: MarkovPolicy | None = None,
     ) -> Floats:
         """[K, trials]: the exact suboptimality, as deployed, of what it learns from fresh logs."""
-        best, losses = plan(mdp, risk, objective=self.objective).value, []
+        problem, losses = Problem(mdp, risk, self.objective, logging), []
         for K in episodes:
-            fit = learn(
-                Counts.sample(mdp, episodes=K, policy=logging, seed=rng, trials=trials),
-                risk,
-                objective=self.objective,
-                algorithm=self.algorithm,
-                delta=DELTA,
-                reward_range=(0, 1),
-                seed=int(rng.integers(2**32)),
-                **self.options,
-            )
-            losses.append(best - evaluate(mdp, fit.policy, risk, objective=self.objective))
+            drawn = Trials.of(problem, rng, episodes=K, n=trials, algorithm=self.algorithm)
+            fit = drawn.fit(self.algorithm, seed=int(rng.integers(2**32)), **self.options)
+            losses.append(problem.loss(fit.policy))
         # Twelve decimals drop the rounding that an optimal policy's value carries.
         return np.asarray(np.abs(np.round(losses, 12)))
 
@@ -92,3 +80,9 @@ class Trend:
 
     def __str__(self) -> str:
         return f"{self.outcome} ({self.agree} for, {self.disagree} against, {self.undecided} close)"
+
+
+def trend_finding(ok: bool, trends: tuple[Trend, ...]) -> Finding:
+    """A finding that shows how each trend fared."""
+    summary = f"Mean suboptimalities are compared in pairs. A difference counts if it is {CLEAR}."
+    return Finding(ok, summary, {trend.claim: str(trend) for trend in trends})

@@ -168,8 +168,10 @@ class TheoremTrial:
     """An upper bound of the calculator, with the learner that it speaks of."""
 
     claim: str | Statement
-    options: Mapping[str, Any] = field(default_factory=dict)
-    """Further keywords for the learner."""
+    options: Mapping[str, Any] | Callable[[Problem], Mapping[str, Any]] = field(
+        default_factory=dict
+    )
+    """Further keywords for the learner, or a function that gives them for each problem."""
     measured: Callable[[Trials], Mapping[str, Any]] | None = None
     """For a bound that depends on the data, the keywords of `bound` that each trial gives, such
     as U. Without it the bound takes its closed form, and a linear one takes one-hot features."""
@@ -235,7 +237,8 @@ class TheoremTrial:
         claimed = self.statement
         # A closed form in C* spends half of δ on the norms of the features.
         share = 2 if claimed.norms and not (claimed.norms.covered or self.measured) else 1
-        options = {**_OPTIONS.get(claimed.id, {}), **self.options, **options}
+        own = self.options(trials.problem) if callable(self.options) else self.options
+        options = {**_OPTIONS.get(claimed.id, {}), **own, **options}
         seed = int(trials.rng.integers(1 << 30))
         return trials.fit(self.learner, delta=delta / share, seed=seed, **options)
 

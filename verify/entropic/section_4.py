@@ -1,4 +1,4 @@
-"""The simpler learners that RSPVI and VA-RSPVI reduce to."""
+"""Section 4 of the entropic paper: its two algorithms, and the simpler ones that they reduce to."""
 
 from dataclasses import replace
 from itertools import product
@@ -9,13 +9,27 @@ from ocerl.base.arrays import Floats
 from ocerl.bounds.verdict import Verdict
 from ocerl.mdp.linear import LinearMDP
 from ocerl.risk.utilities import Entropic
-from ocerl.verify.claim import Claim
-from ocerl.verify.entropic.exponential import SAME_Q, SIGNS, Sides, Space, always, mean
-from ocerl.verify.evidence.linear_trials import Trials, by_next_state, random_model, random_problem
+from ocerl.verify.entropic.exponential import SAME_Q, Space, mean, stages
+from ocerl.verify.entropic.models import SIGNS
+from ocerl.verify.entropic.paper import misprint, printed
+from ocerl.verify.evidence.linear_models import by_next_state, random_model, random_problem
 from ocerl.verify.evidence.problem import Problem
+from ocerl.verify.evidence.properties import Sides, always
+from ocerl.verify.evidence.trials import Trials
 
 _TRIALS, _EPISODES, _BONUS = 10, 300, 0.5
 _MODELS = f"Random linear models with S = 4, A = H = 3, K = {_EPISODES}, and a small bonus."
+
+
+def _box(rng: np.random.Generator) -> Sides:
+    """Three episodes and a small λ make the regression overshoot, so that every clip binds."""
+    for risk, gamma in product((*SIGNS, Entropic(-3)), (0, 0.05)):
+        features, laws = rng.dirichlet(np.ones(3), size=(4, 3)), rng.dirichlet(np.full(4, 0.2), 3)
+        model = LinearMDP.from_factors(features, [0, 1, 1], laws, horizon=3, start=0)
+        trials = Trials.of(Problem(model, risk, "dynamic"), rng, episodes=3, n=30)
+        for stage in stages(trials, trials.fit("rspvi", gamma=gamma, ridge=1e-3), ridge=1e-3):
+            Q = stage.space.pessimistic(stage.h, stage.estimate, gamma * stage.fitted.norm)
+            yield f"{risk}: the difference in Q̂", abs(Q - stage.Q), SAME_Q
 
 
 def _risk_neutral(rng: np.random.Generator) -> Sides:
@@ -53,11 +67,10 @@ def _tabular(rng: np.random.Generator) -> Sides:
 def _constant_variance(rng: np.random.Generator) -> Sides:
     for risk, ridge in product(SIGNS, (0.01, 1)):
         problem = random_problem(risk, "dynamic", rng)
-        trials, aside = (Trials.of(problem, rng, episodes=_EPISODES, n=_TRIALS) for _ in range(2))
-        R = Space.of(problem).R
+        trials, R = Trials.of(problem, rng, episodes=_EPISODES, n=_TRIALS), Space.of(problem).R
         plain = trials.fit("rspvi", gamma=_BONUS, ridge=ridge)
         options = {"gamma": _BONUS / R, "ridge": ridge / R**2, "sigma_floor": R}
-        weighted = trials.fit("va-rspvi", auxiliary=aside.data, **options)
+        weighted = trials.fit("va-rspvi", **options)
         above = np.maximum(plain.q, weighted.q) > 0
         yield (
             "the same Q̂, where either is above 0",
@@ -67,29 +80,49 @@ def _constant_variance(rng: np.random.Generator) -> Sides:
 
 
 CLAIMS = (
-    Claim(
+    printed(
+        id="ent-one-formula",
+        title="Algorithm 1: both signs of β share one formula",
+        place="Algorithm 1, line 9",
+        statement="For both signs, q_h = e^(βr̂)·(1 + P̂(e^(βV̂) − 1)) − sign(β)·Γ/s_h, where s_h is "
+        "the size of the factor in equation (5). RSPVI is computed in this form.",
+        verdict=Verdict.HOLDS,
+        evidence=(always("Against the box as printed, on logs of three episodes.", _box),),
+    ),
+    misprint(
+        id="ent-slip-logarithm",
+        title="Algorithms 1 and 2: the logarithm precedes the clip",
+        place="Algorithms 1 and 2",
+        statement="Q̂_h is the clip of log(q_h)/β, which needs q_h > 0.",
+        witness="β = 1, γ = 1 and a unit φ orthogonal to the data, so that r̂ = 0 and Γ = e",
+        sides=lambda exp: {"q₁": exp(-1) * exp(1) - exp(1), "what the logarithm must exceed": 0},
+        cause="The bonus can exceed the estimate; the theorems' γ are larger still.",
+        repair="Clip q_h between 1 and e^(β(H+1−h)) first, as Section E.3 does.",
+    ),
+    printed(
         id="ent-reduces-to-neutral",
-        title="as β → 0, RSPVI is risk-neutral pessimistic value iteration",
-        source="Entropic Sections 1 and 5",
+        title="Algorithm 1 becomes risk-neutral as β → 0",
+        place="Sections 1 and 5",
         statement="With γ = |β|·g, Q̂_h tends to clip(r̂_h + P̂_hV̂_{h+1} − g·‖φ‖, 0, H + 1 − h) at "
         "λ = 1, from both sides. The shift makes this so even where the ridge weights do not sum "
         "to 1.",
         verdict=Verdict.HOLDS,
         evidence=(always(_MODELS, _risk_neutral),),
     ),
-    Claim(
+    printed(
         id="ent-reduces-to-tabular",
-        title="one-hot features give the tabular estimate as λ → 0",
-        source="Entropic Section 2",
+        title="Algorithm 1 is tabular under one-hot features",
+        place="Section 2",
         statement="With one-hot features and λ → 0, RSPVI backs up the empirical law with the "
         "bonus γ/√N, and gives Q̂ = 0 to a pair that it has not seen.",
+        symbols={"N": "the visits to a state-action pair"},
         verdict=Verdict.HOLDS,
         evidence=(always(_MODELS, _tabular),),
     ),
-    Claim(
+    printed(
         id="ent-reduces-to-unweighted",
-        title="with constant variance, VA-RSPVI is RSPVI",
-        source="Entropic, after Theorem 5.3",
+        title="Algorithm 2 is Algorithm 1 at constant variance",
+        place="after Theorem 5.3",
         statement="If the floor on the variances is R², VA-RSPVI with λ/R² and γ/R is RSPVI with "
         "λ and γ.",
         verdict=Verdict.HOLDS,

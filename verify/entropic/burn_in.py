@@ -1,5 +1,6 @@
 """The burn-ins of docs/proofs/entropic.md, sharing no code with the calculator."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from math import exp, expm1, log, log1p, sqrt
 from typing import Any
@@ -12,7 +13,7 @@ _CLOSE = 1e-9
 
 
 @dataclass(frozen=True)
-class Sizes:
+class BurnIn:
     """What a burn-in depends on. Theorem 5.3's floor on standard deviations is R/m."""
 
     beta: float
@@ -22,7 +23,7 @@ class Sizes:
     m: float
 
     def covered(self, K: float, delta: float) -> bool:
-        """B(δ), of Theorem 5.2."""
+        """Whether K meets Theorem 5.2's burn-in, which the proof calls B(δ)."""
         b, H, d = abs(self.beta), self.H, self.d
         R, ridge, zeta = expm1(b * H), exp(-2 * b), self._zeta(K, delta)
         rho = 20 * sqrt(d * zeta) * max(H - 1, 1) / sqrt(K * self.kappa)
@@ -37,7 +38,7 @@ class Sizes:
         return enough and rho * (2 * T + sqrt(d)) <= sqrt(d)
 
     def weighted(self, K: float, delta: float) -> bool:
-        """B(δ/4), (ii) and (iii), of Theorem 5.3."""
+        """Whether K meets Theorem 5.3's burn-in: B(δ/4), and the proof's (ii) and (iii)."""
         b, H, d, m = abs(self.beta), self.H, self.d, self.m
         ridge, zeta, ell = exp(-2 * b), self._zeta(K, delta / 4), log(16 * H * K**2 / delta)
         gamma = 3 * sqrt(d) + 8 * sqrt(2 * d * ell * log1p(K * m**2 / (ridge * d)))
@@ -58,26 +59,26 @@ class Sizes:
 
 #: Between them, each of the conditions is the last to be met.
 _SIZES = (
-    Sizes(beta=1, H=2, d=2, kappa=0.25, m=1.5),
-    Sizes(beta=-0.3, H=5, d=3, kappa=0.1, m=1.1),
-    Sizes(beta=2, H=1, d=4, kappa=1e-12, m=2),
-    Sizes(beta=-0.5, H=1, d=10**6, kappa=1e-6, m=10**4),
-    Sizes(beta=0.1, H=3, d=1, kappa=0.5, m=10**4),
+    BurnIn(beta=1, H=2, d=2, kappa=0.25, m=1.5),
+    BurnIn(beta=-0.3, H=5, d=3, kappa=0.1, m=1.1),
+    BurnIn(beta=2, H=1, d=4, kappa=1e-12, m=2),
+    BurnIn(beta=-0.5, H=1, d=10**6, kappa=1e-6, m=10**4),
+    BurnIn(beta=0.1, H=3, d=1, kappa=0.5, m=10**4),
 )
 
 
-def least_episodes(claim: str, *, weighted: bool) -> Evidence:
+def least_episodes(claim: str, met: Callable[[BurnIn, float, float], bool]) -> Evidence:
     """Evidence that the calculator's least K is the first to meet the proof's conditions."""
 
     def run(_: Effort) -> Finding:
-        met, agree, values = Sizes.weighted if weighted else Sizes.covered, [], {}
+        agree, values = [], {}
         for x in _SIZES:
             sizes: dict[str, Any] = {"H": x.H, "d": x.d, "kappa": x.kappa, "delta": 0.1}
             floor = expm1(abs(x.beta) * x.H) / x.m
             K = episodes_needed(claim, Entropic(x.beta), target=1e9, sigma=floor, **sizes).episodes
             agree.append(met(x, K * (1 + _CLOSE), 0.1) and not met(x, K * (1 - _CLOSE) - 1, 0.1))
             name = f"least K at β = {x.beta:g}, H = {x.H}, d = {x.d}, κ = {x.kappa:g}"
-            values[name + (f", R/σ = {x.m:g}" if weighted else "")] = f"{K:.6g}"
+            values[name + (f", R/σ = {x.m:g}" if met is BurnIn.weighted else "")] = f"{K:.6g}"
         return Finding(
             all(agree),
             "At δ = 0.1, the calculator's burn-in is where the proof's conditions, written out "

@@ -1,44 +1,23 @@
-"""The trends that the two papers read off their experiments."""
+"""Appendix G of the entropic paper: the trends that it reads off its ModelWin experiment."""
 
 from itertools import pairwise, product
 
 import numpy as np
 
 from ocerl.bounds.verdict import Verdict
-from ocerl.mdp.instances import appendix_f, model_win
+from ocerl.mdp.instances import model_win
 from ocerl.risk.arithmetic import intervals
 from ocerl.risk.exact import Interval, certainly_less, endpoints, interval
-from ocerl.risk.utilities import CVaR, Entropic
-from ocerl.verify.claim import Claim, Effort, Evidence, Finding, Kind
-from ocerl.verify.evidence.curves import CLEAR, DELTA, CurveLearner, Trend, standard_error
+from ocerl.risk.utilities import Entropic
+from ocerl.verify.claim import Effort, Evidence, Finding, Kind, Severity
+from ocerl.verify.entropic.paper import printed
+from ocerl.verify.evidence.curves import CurveLearner, Trend, standard_error, trend_finding
 
 HORIZONS = (5, 10, 15, 20)
-APPENDIX_F_RISK = CVaR(0.5)
 BETAS = (0.5, 1)
-ONE_HOT = np.eye(6).reshape(3, 2, 6)
 
-DYNAMIC, STATIC = CurveLearner("doce-pvi", "dynamic"), CurveLearner("soce-pvi", "static")
-DYNAMIC_WITHOUT_BONUS = CurveLearner("doce-pvi", "dynamic", {"bonus_scale": 0})
-OWN_GAMMA = CurveLearner("rspvi", "dynamic", {"features": ONE_HOT})
-SMALL_GAMMA = CurveLearner("rspvi", "dynamic", {"features": ONE_HOT, "gamma": 1})
-
-
-def appendix_f_trends(effort: Effort) -> tuple[Trend, Trend, Trend]:
-    """The OCE paper's two trends, and the second again with neither learner given a bonus."""
-    episodes, rng, trials = [10**k for k in range(1, 8)], effort.rng(), effort.trials(20)
-    models = [appendix_f(horizon=H) for H in HORIZONS]
-    dynamic, static, plain = (
-        [learner.losses(mdp, APPENDIX_F_RISK, episodes, trials=trials, rng=rng) for mdp in models]
-        for learner in (DYNAMIC, STATIC, DYNAMIC_WITHOUT_BONUS)
-    )
-    return (
-        Trend.between("Suboptimality falls with K", ((x[:-1], x[1:]) for x in dynamic + static)),
-        Trend.between("Algorithm 2 loses less than Algorithm 1", zip(dynamic, static, strict=True)),
-        Trend.between(
-            "It still does if Algorithm 1, like Algorithm 2 under CVaR, has no bonus",
-            zip(plain, static, strict=True),
-        ),
-    )
+OWN_GAMMA = CurveLearner("rspvi", "dynamic")
+SMALL_GAMMA = CurveLearner("rspvi", "dynamic", {"gamma": 1})
 
 
 def model_win_trends(effort: Effort, *, trials: int = 500) -> tuple[Trend, Trend, Trend]:
@@ -58,20 +37,9 @@ def model_win_trends(effort: Effort, *, trials: int = 500) -> tuple[Trend, Trend
     )
 
 
-def _report(ok: bool, trends: tuple[Trend, ...]) -> Finding:
-    summary = f"Mean suboptimalities are compared in pairs. A difference counts if it is {CLEAR}."
-    return Finding(ok, summary, {trend.claim: str(trend) for trend in trends})
-
-
-def _appendix_f(effort: Effort) -> Finding:
-    falls, static_wins, without_bonus = trends = appendix_f_trends(effort)
-    bonus_explains = without_bonus.agree < static_wins.agree / 2
-    return _report(falls.outcome == static_wins.outcome == "holds" and bonus_explains, trends)
-
-
 def _model_win_decay(effort: Effort) -> Finding:
     falls = model_win_trends(effort, trials=50)[0]
-    return _report(falls.outcome == "holds", (falls,))
+    return trend_finding(falls.outcome == "holds", (falls,))
 
 
 def _guessing_loss(beta: float, H: int) -> Interval:
@@ -132,30 +100,19 @@ _MODEL_WIN = (
 )
 
 CLAIMS = (
-    Claim(
-        id="oce-experiment",
-        title="Appendix F: static converges faster",
-        source="OCE Appendix F",
-        statement="Suboptimality falls with K, and at the same H and K that of Algorithm 2 is the "
-        "lower. (That is mostly because Algorithm 2's bonus is 0 under CVaR.)",
-        assumptions="The Appendix F model under cvar:0.5, with H = 5, 10, 15, 20. The paper leaves "
-        f"out the rest: a uniform log, K from 10 to 10⁷, δ = {DELTA}, and ties at random.",
-        verdict=Verdict.HOLDS,
-        evidence=(Evidence(Kind.MONTE_CARLO, _appendix_f),),
-    ),
-    Claim(
+    printed(
         id="ent-experiment-decay",
-        title="ModelWin: suboptimality falls with K",
-        source="Entropic Appendix G",
+        title="Appendix G: RSPVI's suboptimality falls with K",
+        place="Appendix G",
         statement="RSPVI's suboptimality falls as K grows.",
         assumptions=_MODEL_WIN,
         verdict=Verdict.HOLDS,
         evidence=(Evidence(Kind.MONTE_CARLO, _model_win_decay),),
     ),
-    Claim(
+    printed(
         id="ent-experiment-growth",
-        title="ModelWin: suboptimality rises with H and β",
-        source="Entropic Appendix G",
+        title="Appendix G: RSPVI's loss rises with H and |β|",
+        place="Appendix G",
         statement="RSPVI's suboptimality rises with H and with |β|.",
         assumptions="ModelWin with a uniform log, H = 5, 10, 15, 20 and β = 0.5, 1. The paper "
         "leaves out the rest: one-hot features, Theorem 5.1's γ, K < 10⁴, and ties at random.",
@@ -167,6 +124,7 @@ CLAIMS = (
         cause="With an odd number of steps left both actions are optimal, so an odd H forgives one "
         "mistake. The witness depends on the settings above, and does not show that the paper's "
         "own figure is wrong.",
+        severity=Severity.MENDABLE,
         repair="Under these settings it rises with β, and with H among horizons of one parity. "
         "With γ = 1, sampled runs also reverse the trend in β at large K (`ocerl reproduce "
         "modelwin`).",

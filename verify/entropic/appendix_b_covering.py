@@ -1,4 +1,4 @@
-"""The entropic paper's function class: Lemmas B.6 and B.7."""
+"""Lemmas B.6 and B.7 of the entropic paper: the size of its class of value functions."""
 
 import math
 from fractions import Fraction
@@ -15,14 +15,28 @@ from ocerl.mdp.linear_regression import Ridge
 from ocerl.risk.arithmetic import intervals
 from ocerl.risk.exact import certainly_less, interval
 from ocerl.risk.utilities import Entropic
-from ocerl.verify.claim import Claim, Effort, Evidence, Finding, Kind
-from ocerl.verify.entropic.exponential import PROOFS, SAME_Q, SIGNS, Sides, Space, always
+from ocerl.verify.claim import (
+    Control,
+    Effort,
+    Evidence,
+    Finding,
+    Form,
+    Kind,
+    Power,
+    Severity,
+)
+from ocerl.verify.entropic.exponential import SAME_Q, Space
+from ocerl.verify.entropic.models import (
+    SIGNS,
+)
+from ocerl.verify.entropic.paper import NEGATIVE_BETA, misprint, own, printed, proved_under
 from ocerl.verify.evidence.exact_model import show, to_float
-from ocerl.verify.evidence.linear_trials import DELTA, Trials
 from ocerl.verify.evidence.problem import Problem
+from ocerl.verify.evidence.properties import Sides, always
+from ocerl.verify.evidence.trials import DELTA, Trials
 
 
-def _coefficients(rng: np.random.Generator, *, weighted: bool) -> Sides:
+def _coefficients(rng: np.random.Generator, *, weighted: bool, as_printed: bool = False) -> Sides:
     for risk, K, d in product((*SIGNS, Entropic(0.02)), (1, 3, 50), (1, 3)):
         model = low_rank(
             states=4, actions=3, dimension=d, horizon=1, seed=int(rng.integers(1 << 30))
@@ -38,7 +52,7 @@ def _coefficients(rng: np.random.Generator, *, weighted: bool) -> Sides:
         weights = 1 / rng.uniform(floor, space.R, len(phi)) ** 2 if weighted else 1.0
         fitted = Ridge(step, phi, ridge, True, weights)
         target = space.R * rng.random((len(step.extra), 1)) ** 0.2
-        limit = math.sqrt(K * d / ridge) / floor
+        limit = math.sqrt(K * d / ridge) * (space.R if as_printed else 1 / floor)
         for name, sums, size in (("θ̂", fitted.rewards, 1), ("ŵ", fitted.sums(target), space.R)):
             norms = np.linalg.norm(fitted.whitener @ fitted.solve(sums), axis=(1, 2))
             yield f"‖{name}‖", norms, size * limit
@@ -52,8 +66,9 @@ def _one_certain_reward(beta: Fraction, K: int, effort: Effort) -> Finding:
     problem = Problem(
         LinearMDP.from_factors([[[1]]], [1], [[1]], horizon=1, start=0), risk, "dynamic"
     )
-    main, auxiliary = (Trials.of(problem, effort.rng(), episodes=K, n=1) for _ in range(2))
-    learned = main.fit("va-rspvi", auxiliary=auxiliary.data, gamma=0).value.item()
+    learned = (
+        Trials.of(problem, effort.rng(), episodes=K, n=1).fit("va-rspvi", gamma=0).value.item()
+    )
     past = bound("ent-5.3", risk, H=1, d=1, K=K, kappa=1, delta=DELTA).valid is not None
     return Finding(
         certainly_less(limit, theta)
@@ -95,13 +110,13 @@ _REGRESSIONS = (
 )
 
 CLAIMS = (
-    Claim(
+    printed(
         id="ent-B.6",
-        title="the size of the regression's coefficients",
-        source="Entropic Lemma B.6",
+        title="Lemma B.6: the size of the regression's weights",
+        form=Form.LEMMA,
+        number="B.6",
         statement="In Algorithm 1, ‖ŵ‖ ≤ R√(Kd/λ) and ‖θ̂‖ ≤ √(Kd/λ). In Algorithm 2, "
         "‖ŵ‖ ≤ R²√(Kd/λ) and ‖θ̂‖ ≤ R√(Kd/λ).",
-        assumptions="R = e^(|β|H) − 1.",
         verdict=Verdict.REFUTED,
         evidence=(
             Evidence(Kind.WITNESS, partial(_one_certain_reward, Fraction(1, 10), 1)),
@@ -109,38 +124,67 @@ CLAIMS = (
         ),
         cause="The proof's first inequality drops the weights 1/σ̂², which are large when R is "
         "small.",
+        severity=Severity.MENDABLE,
         repair="Algorithm 1's half holds. For Algorithm 2, divide those bounds by the floor σ "
         "(ent-B.6-repaired), which gives the printed ones if σR ≥ 1. Theorem 5.3 uses them only "
         "inside logarithms, so it is unharmed.",
     ),
-    Claim(
+    own(
         id="ent-B.6-repaired",
-        title="the size of the regression's coefficients, with the weights",
-        source=PROOFS,
+        title="Lemma B.6, repaired: divided by the variance floor",
+        form=Form.LEMMA,
+        repairs="ent-B.6",
+        proof=proved_under("Lemma B.6, repaired (`ent-B.6-repaired`)"),
         statement="‖ŵ‖ ≤ R√(Kd/λ)/σ and ‖θ̂‖ ≤ √(Kd/λ)/σ.",
         assumptions="σ = 1 in Algorithm 1; in Algorithm 2, σ² is the floor on the variances.",
         verdict=Verdict.HOLDS,
         evidence=(
             always(f"Algorithm 1. {_REGRESSIONS}", partial(_coefficients, weighted=False)),
-            always(f"Algorithm 2. {_REGRESSIONS}", partial(_coefficients, weighted=True)),
+            always(
+                f"Algorithm 2. {_REGRESSIONS}",
+                partial(_coefficients, weighted=True),
+                controls=(Control("Lemma B.6 as printed.", {"as_printed": True}, claim="ent-B.6"),),
+            ),
         ),
     ),
-    Claim(
+    printed(
         id="ent-B.7",
-        title="covering number of the value functions",
-        source="Entropic Lemma B.7",
+        title="Lemma B.7: covering number of the value functions",
+        form=Form.LEMMA,
+        number="B.7",
         statement="log N(ε) ≤ d·log(1 + 8L_w/ε) + d·log(1 + 8|β|L_θ(L_w + e^(|β|H))/ε) + "
         "d²·log(1 + 8√d·L_γ²/(λε²)).",
-        assumptions="For β < 0, the class (59) is corrected as in ent-slip-class. As printed it "
-        "holds a single constant, and the bound is trivial.",
+        assumptions="For β < 0, the misprinted class (59) holds a single constant, so the bound is "
+        "trivially true as printed. We test it on the class that was meant (ent-slip-class).",
+        symbols={
+            "N": "the least number of functions that come within ε of every function of the class",
+            "ε": "the radius of that covering",
+            "L_w": "the bound on ‖w‖, the weights of the next value",
+            "L_θ": "the bound on ‖θ‖, the weights of the reward",
+            "L_γ": "the bound on γ",
+        },
         verdict=Verdict.HOLDS,
         evidence=(
             always(
                 "Random pairs of functions with d = 2 meet the Lipschitz bound (60), which with "
                 "Lemma F.4 gives the count.",
                 _lipschitz,
+                power=Power(bound=0.5),
             ),
         ),
         rests_on=("ent-F.4",),
+    ),
+    misprint(
+        id="ent-slip-class",
+        title="Lemma B.7's proof: the function class for β < 0",
+        place="equation (59)",
+        statement="For β < 0, e^(β(V̂_h − H)) lies in the class of maxima over a, clipped to "
+        "[e^(β(h−1)), e^(βH)].",
+        witness="β = −1 and V̂₁ = 0",
+        sides=lambda exp: {"the larger end of the clip": exp(0), "e^(β(V̂₁ − H))": exp(1)},
+        cause="The ends of the clip are those for β > 0. For β < 0 the best action also has the "
+        "least exponential, not the greatest.",
+        root_cause=NEGATIVE_BETA,
+        repair="Take the minimum over a, clipped to [e^(|β|(h−1)), e^(|β|H)]. See ent-B.7.",
     ),
 )

@@ -1,17 +1,18 @@
-"""The comparisons that the entropic paper makes in prose."""
+"""Section 5 of the entropic paper: how its rates compare with each other and with prior work."""
 
 from typing import Any
 
 import sympy as sp
-from sympy import exp, log, sqrt
+from sympy import log, sqrt
 
 from ocerl.bounds.calculator.bound import bound
-from ocerl.bounds.symbols import H, K, R, U, beta, d, h, kappa, sigma
+from ocerl.bounds.symbols import H, K, d, kappa
 from ocerl.bounds.tables.growth import aversion, rate
 from ocerl.bounds.tables.prior_work import FEI, JIN, LIANG_LUO, XIONG, XIONG_WEIGHTED
 from ocerl.bounds.verdict import Verdict
 from ocerl.risk.utilities import Entropic
-from ocerl.verify.claim import Claim, Kind
+from ocerl.verify.claim import Kind
+from ocerl.verify.entropic.paper import printed
 from ocerl.verify.evidence.limits import Results, at_unit_norms, decided, growing
 
 SEEKING, AVERSE = Entropic(aversion), Entropic(-aversion)
@@ -61,13 +62,6 @@ def _factor() -> Results:
     return {**found, "log(their lower bound) / H as H → ∞": (exponent, aversion / 6)}
 
 
-def _small_variances() -> Results:
-    # With every variance at the floor, Σ* = Λ/σ² apart from λ.
-    weighted = rate("ent-5.3", AVERSE).xreplace({U[h]: sigma * U[h]})
-    ratio = at_unit_norms(weighted / rate("ent-5.2", AVERSE))
-    return {"ent-5.3 / ent-5.2": (ratio, sigma / R.subs(beta, -aversion))}
-
-
 def _exponent() -> Results:
     ours = at_unit_norms(rate("ent-5.1", SEEKING))
     return {
@@ -76,48 +70,39 @@ def _exponent() -> Results:
     }
 
 
-def _shifting() -> Results:
-    unshifted = d * H * exp(aversion * H) / aversion
-    ratio = at_unit_norms(rate("ent-5.1", SEEKING)) / unshifted
-    return {
-        "ent-5.1 / the unshifted bound": (ratio, 1 - exp(-aversion * H)),
-        "its limit as β → 0": (sp.limit(ratio, aversion, 0), 0),
-    }
-
-
 CLAIMS = (
-    Claim(
+    printed(
         id="ent-neutral-vs-jin",
-        title="As β → 0, Theorem 5.1 is the risk-neutral bound",
-        source="Entropic, after Theorem 5.1",
+        title="Theorem 5.1 gives the risk-neutral bound as β → 0",
+        place="after Theorem 5.1",
         statement="As β → 0 the bound tends to dH·ΣU_h, that of Jin et al.",
         verdict=Verdict.HOLDS,
         evidence=(
             decided(Kind.IDENTITY, "From both sides.", lambda: _neutral("ent-5.1", JIN.upper)),
         ),
     ),
-    Claim(
+    printed(
         id="ent-neutral-vs-xiong",
-        title="As β → 0, Theorems 5.2 and 5.3 are the sharpest risk-neutral bounds",
-        source="Entropic Sections 1 and 5",
+        title="Theorems 5.2 and 5.3 match Xiong et al. as β → 0",
+        place="Sections 1 and 5",
         statement="As β → 0 they tend to the two bounds of Xiong et al., so they match those in d.",
         assumptions="The floor on standard deviations shrinks like |β|. We could confirm their "
         "upper bounds, but not the form of their lower bound.",
         verdict=Verdict.HOLDS,
         evidence=(decided(Kind.IDENTITY, "From both sides.", _xiong),),
     ),
-    Claim(
+    printed(
         id="ent-coverage-vs-none",
-        title="Coverage improves d to √d",
-        source="Entropic, after Theorem 5.2",
+        title="Theorem 5.2 improves Theorem 5.1's d to √d",
+        place="after Theorem 5.2",
         statement="Theorem 5.2 is smaller than Theorem 5.1 by a factor √d.",
         verdict=Verdict.HOLDS,
         evidence=(decided(Kind.IDENTITY, "The ratio of the rates.", _dimension),),
     ),
-    Claim(
+    printed(
         id="ent-weighted-vs-plain",
-        title="VA-RSPVI's bound is never worse than RSPVI's",
-        source="Entropic, after Theorem 5.3",
+        title="Theorem 5.3's rate is no worse than Theorem 5.2's",
+        place="after Theorem 5.3",
         statement="Theorem 5.3's bound is at most Theorem 5.2's, and equals it when the variance "
         "floor is R².",
         assumptions="Up to constants and logarithms, and past both burn-ins. With the proofs' "
@@ -126,24 +111,10 @@ CLAIMS = (
         evidence=(decided(Kind.IDENTITY, "At the largest variances, R².", _never_worse),),
         rests_on=("ent-variance-estimate",),
     ),
-    Claim(
-        id="ent-variance-vs-factor",
-        title="Variances sharpen the risk factor",
-        source="Entropic abstract and Section 6.3",
-        statement="Theorem 5.3 improves Theorem 5.2's factor (e^(|β|H) − 1)/|β|.",
-        assumptions="The variances are small. The gain is at most m = (e^(|β|H) − 1)/σ, and it "
-        "multiplies the burn-in by m⁴. At the paper's suggested floor m is √d, so the exponential "
-        "factor remains.",
-        verdict=Verdict.HOLDS,
-        evidence=(
-            decided(Kind.IDENTITY, "With every variance at the floor σ².", _small_variances),
-        ),
-        rests_on=("ent-5.2", "ent-5.3"),
-    ),
-    Claim(
+    printed(
         id="ent-offline-vs-online",
-        title="The risk factor is that of the online bounds",
-        source="Entropic Section 5",
+        title="Theorems 5.1 to 5.3 have the online risk factor",
+        place="Section 5",
         statement="All three bounds depend on β through (e^(|β|H) − 1)/|β|, as online bounds do.",
         assumptions="The online upper bounds have this very factor. The paper says that the online "
         "lower bound has “such a factor”, which we read as an exponential: it has H/6 in the "
@@ -151,22 +122,14 @@ CLAIMS = (
         verdict=Verdict.HOLDS,
         evidence=(decided(Kind.IDENTITY, "Against Liang and Luo's bounds.", _factor),),
     ),
-    Claim(
+    printed(
         id="ent-exponent-vs-fei",
-        title="The bounds have no factor e^(|β|H²)",
-        source="Entropic Sections 3 and 5",
+        title="Theorems 5.1 to 5.3 have no factor e^(|β|H²)",
+        place="Sections 3 and 5",
         statement="The exponent is linear in H, where earlier online bounds have e^(|β|H²).",
         assumptions="The paper compares with Fei, Yang and Wang 2021, also in d. We could not "
         "confirm that rate, and use Fei et al. 2020.",
         verdict=Verdict.HOLDS,
         evidence=(decided(Kind.IDENTITY, "The growth of the logarithms.", _exponent),),
-    ),
-    Claim(
-        id="ent-shifted-vs-unshifted",
-        title="Shifting improves the bound, most of all near β = 0",
-        source="Entropic Section 3",
-        statement="Shifting the regression's target gains a factor (e^(βH) − 1)/e^(βH).",
-        verdict=Verdict.HOLDS,
-        evidence=(decided(Kind.IDENTITY, "For β > 0.", _shifting),),
     ),
 )

@@ -1,0 +1,249 @@
+"""Appendix F of the entropic paper: the results that it quotes from others."""
+
+import math
+from collections import defaultdict
+from fractions import Fraction
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from ocerl.base.arrays import Floats
+from ocerl.bounds.verdict import Verdict
+from ocerl.risk.arithmetic import intervals
+from ocerl.risk.exact import certainly_less, interval
+from ocerl.verify.claim import (
+    Control,
+    Effort,
+    Evidence,
+    Finding,
+    Form,
+    Kind,
+    Severity,
+)
+from ocerl.verify.entropic.models import (
+    two_poles,
+)
+from ocerl.verify.entropic.paper import own, printed
+from ocerl.verify.evidence.binomial import LEAST_TRIALS, Tally, judge, tally
+from ocerl.verify.evidence.covering import BALL_COVERING
+from ocerl.verify.evidence.exact_model import show
+from ocerl.verify.evidence.linear_models import (
+    by_next_state,
+)
+from ocerl.verify.evidence.trials import DELTA
+
+_TOSSES = np.arange(1, 1001)
+_WIDE = 10**6
+_ONE_HOT = (
+    "With one-hot features, d = K = 10⁶ fair coins seen once each have a squared norm of d/8."
+)
+
+
+def _fixed_function(effort: Effort) -> Finding:
+    rng, lines = effort.rng(), defaultdict[str, Tally](Tally)
+    for K, ridge, _ in product((100, 10**6), (0.01, 1), range(effort.trials(1))):
+        model = two_poles(rng)
+        phi, chance = model.features[0], by_next_state(model.step(1))[0, :, -1]
+        visits = rng.multinomial(K, [0.5, 0.5], size=LEAST_TRIALS)
+        noise = (rng.binomial(visits, chance) - visits * chance) @ phi
+        gram = ridge * np.eye(2) + np.einsum("ta,ai,aj->tij", visits, phi, phi)
+        square = np.einsum("ti,tij,tj->t", noise, np.linalg.inv(gram), noise)
+        limit = 2 * math.log(1 / DELTA) + 2 * math.log(1 + K / ridge)
+        lines[f"K = {K}, λ = {ridge}"] += tally(square, limit, worst=K / 2)
+    summary = "Two actions with dense features, d = 2, and f the indicator of a state, so R = 1."
+    return judge(summary, lines, delta=DELTA)
+
+
+def _crossing(p: float, limit: Floats) -> float:
+    """The chance that ‖Σ η‖ ever reaches limit[t − 1], for centred coins and d = λ = x = 1."""
+    alive, crossed = np.ones(1), 0.0
+    for t, radius in enumerate(limit, 1):
+        alive = np.convolve(alive, [1 - p, p])
+        beyond = abs(np.arange(t + 1) - t * p) >= radius * math.sqrt(1 + t)
+        crossed += alive[beyond].sum()
+        alive[beyond] = 0
+    return crossed
+
+
+def _within_delta(summary: str, chances: dict[str, float]) -> Finding:
+    """Each chance of failure is in units of its δ."""
+    return Finding(
+        max(chances.values()) <= 1,
+        f"{summary} Each value is an exact chance of failure over δ.",
+        {name: f"{chance:.3g}" for name, chance in chances.items()},
+    )
+
+
+def _stopped_coin(
+    _: Effort, *, share: float = 1 / 4, confidence: float = 2, volume: float = _WIDE
+) -> Finding:
+    def coin(delta: float) -> float:
+        square = share * (confidence * math.log(1 / delta) + np.log(1 + _TOSSES))
+        return _crossing(0.5, np.sqrt(square)) / delta
+
+    one_hot = 2 * math.log(1 / DELTA) + volume * math.log(1 + _WIDE) <= _WIDE / 8
+    return _within_delta(
+        "A fair coin with d = λ = R = 1, stopped when it breaks the bound with R²/4 in place of "
+        f"R², which is the form that our proofs use. {_ONE_HOT}",
+        {"δ = 0.1": coin(DELTA), "δ = 10⁻⁹": coin(1e-9), "one-hot": one_hot / DELTA},
+    )
+
+
+def _rare_coin(_: Effort) -> Finding:
+    ops, p, delta = intervals(), Fraction(1, 10**5), Fraction(1, 10**6)
+    ell, size = ops.log(interval(4 / delta)), interval(1 - p)
+    limit = 8 * (interval(p) * size * (ops.log(2) + 4 * size) * ell) ** 0.5
+    norm = size / interval(2) ** 0.5
+    return Finding(
+        certainly_less(limit, norm) and p > delta,
+        "Take d = λ = x = t = 1, δ = 10⁻⁶, and a centred coin that lands heads with probability "
+        "10⁻⁵. Heads break the bound, and are ten times likelier than δ.",
+        {"the norm after heads": show(norm), "printed bound": show(limit)},
+    )
+
+
+def _bernstein(
+    _: Effort, *, bound: float = 1, as_printed: bool = False, variance_term: bool = True
+) -> Finding:
+    def radius(p: float, t: Any, d: int, delta: float) -> Any:
+        sigma, ell = math.sqrt(p * (1 - p)), np.log(4 * t**2 / delta)
+        volume, by_size = variance_term * d * np.log(1 + t / d) * ell, 4 * (1 - p) * ell
+        if as_printed:
+            return 8 * sigma * np.sqrt(volume + by_size)
+        return bound * (8 * sigma * np.sqrt(volume) + by_size)
+
+    return _within_delta(
+        "A fair coin, and a rare one of bias 10⁻⁵ at δ = 10⁻⁶, with d = λ = 1 and every t up to "
+        f"{len(_TOSSES):,}. {_ONE_HOT}",
+        {
+            "fair": _crossing(0.5, radius(0.5, _TOSSES, 1, DELTA)) / DELTA,
+            "rare": _crossing(1e-5, radius(1e-5, _TOSSES, 1, 1e-6)) / 1e-6,
+            "one-hot": (math.sqrt(_WIDE / 8) > radius(0.5, _WIDE, _WIDE, DELTA)) / DELTA,
+        },
+    )
+
+
+def _covariance(effort: Effort, *, early: bool = False) -> Finding:
+    rng, lines = effort.rng(), defaultdict[str, Tally](Tally)
+    for rare, _ in product((0.3, 0.001), range(effort.trials(1))):
+        phi, law, ridge = two_poles(rng).features[0], np.array([1 - rare, rare]), 1e-6
+        covariance = np.einsum("a,ai,aj->ij", law, phi, phi)
+        least, root = np.linalg.eigvalsh(covariance)[0], np.linalg.cholesky(covariance)
+        burn_in = max(512 * math.log(4 / DELTA) / least**2, 4 * ridge / least)
+        K = math.ceil(1 / rare if early else burn_in)
+        visits = rng.multinomial(K, law, size=LEAST_TRIALS)
+        gram = ridge * np.eye(2) + np.einsum("ta,ai,aj->tij", visits, phi, phi)
+        stretch = np.sqrt(K * np.linalg.eigvalsh(root.T @ np.linalg.inv(gram) @ root)[:, -1])
+        lines[f"one action has probability {rare}"] += tally(stretch, 2)
+    summary = "The worst u, at the least K allowed, for two dense features with d = 2."
+    return judge(summary, lines, delta=DELTA)
+
+
+_MARTINGALE = "η is a martingale difference with |η| ≤ R and variance at most σ², and ‖x‖ ≤ L."
+_MARTINGALE_SYMBOLS = {
+    "R": "the bound on the size of the noise η",
+    "σ": "the bound on its standard deviation",
+    "Λ_h": "λI plus the sum of x_s·x_sᵀ over the first t samples",
+}
+
+CLAIMS = (
+    printed(
+        id="ent-F.1",
+        title="Lemma F.1: the noise in regressing a fixed function",
+        form=Form.LEMMA,
+        number="F.1",
+        statement="With probability 1 − δ, ‖Σ φ·ε(f)‖² < R²·(2·log(1/δ) + d·log(1 + K/λ)), in the "
+        "norm of Λ_h⁻¹.",
+        assumptions="f is fixed, with values in [0, R], and R > 0. The log may be adaptive.",
+        symbols={
+            "R": "the bound on f",
+            "ε": "a sample's noise: f at its next state, less its mean",
+        },
+        verdict=Verdict.HOLDS,
+        evidence=(
+            Evidence(
+                Kind.EXACT,
+                _stopped_coin,
+                (
+                    Control("The same with R²/8.", {"share": 1 / 8}),
+                    Control("The same with R²/4 and 1.5·log(1/δ).", {"confidence": 1.5}),
+                    Control("The same with √d in place of d.", {"volume": math.sqrt(_WIDE)}),
+                ),
+            ),
+            Evidence(Kind.MONTE_CARLO, _fixed_function),
+        ),
+    ),
+    printed(
+        id="ent-F.2",
+        title="Lemma F.2: a self-normalised Bernstein inequality",
+        form=Form.LEMMA,
+        number="F.2",
+        statement="With probability 1 − δ, for all t, ‖Σ x_s·η_s‖ ≤ 8σ·√(d·log(1 + tL²/(λd))·ℓ + "
+        "4R·ℓ) in the norm of Λ_t⁻¹, where ℓ = log(4t²/δ).",
+        assumptions=_MARTINGALE,
+        symbols=_MARTINGALE_SYMBOLS,
+        verdict=Verdict.REFUTED,
+        evidence=(Evidence(Kind.WITNESS, _rare_coin),),
+        cause="The root extends over the term 4R·ℓ, although the lemma's own Õ(σ√d + R) has it "
+        "outside. We read a machine transcription of the paper, so the slip may be in that copy.",
+        severity=Severity.MISPRINT,
+        repair="Close the root before 4R·ℓ (ent-F.2-repaired). Theorem 5.3 is unharmed.",
+    ),
+    own(
+        id="ent-F.2-repaired",
+        title="Lemma F.2, repaired: the last term outside the root",
+        form=Form.LEMMA,
+        place="after Zhou et al., as the entropic paper quotes them",
+        repairs="ent-F.2",
+        statement="With probability 1 − δ, for all t, ‖Σ x_s·η_s‖ ≤ 8σ·√(d·log(1 + tL²/(λd))·ℓ) + "
+        "4R·ℓ in the norm of Λ_t⁻¹, where ℓ = log(4t²/δ).",
+        assumptions=_MARTINGALE,
+        symbols=_MARTINGALE_SYMBOLS,
+        verdict=Verdict.HOLDS,
+        evidence=(
+            Evidence(
+                Kind.EXACT,
+                _bernstein,
+                (
+                    Control("Lemma F.2 as printed.", {"as_printed": True}, claim="ent-F.2"),
+                    Control("The same without the term in σ.", {"variance_term": False}),
+                    Control("The same with a bound 50 times tighter.", {"bound": 0.02}),
+                ),
+            ),
+        ),
+    ),
+    printed(
+        id="ent-F.3",
+        title="Lemma F.3: the Gram matrix follows the covariance",
+        form=Form.LEMMA,
+        number="F.3",
+        statement="With probability 1 − δ, for all u, ‖u‖ in the inverse Gram norm is at most "
+        "2/√K times ‖u‖ in the norm of G⁻¹, where G = E φφᵀ.",
+        assumptions="I.i.d. samples, ‖φ‖ ≤ C and K ≥ max(512·C⁴·‖G⁻¹‖²·log(2d/δ), 4λ·‖G⁻¹‖).",
+        symbols={"u": "any vector", "C": "the bound on ‖φ‖"},
+        verdict=Verdict.HOLDS,
+        evidence=(
+            Evidence(
+                Kind.MONTE_CARLO,
+                _covariance,
+                (
+                    Control(
+                        "The same at a K that shows the rare action about once.", {"early": True}
+                    ),
+                ),
+            ),
+        ),
+    ),
+    printed(
+        id="ent-F.4",
+        title="Lemma F.4: covering number of a Euclidean ball",
+        form=Form.LEMMA,
+        number="F.4",
+        statement="The ball of radius R has an ε-cover of at most (1 + 2R/ε)^d points.",
+        assumptions="ε > 0, and the ball is in ℝ^d.",
+        symbols={"R": "the ball's radius", "ε": "the radius of the covering", "d": "the dimension"},
+        verdict=Verdict.HOLDS,
+        evidence=BALL_COVERING,
+    ),
+)

@@ -1,0 +1,68 @@
+"""How the claims about the entropic paper are declared, and the symbols that they share."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from ocerl.bounds.papers import ENTROPIC_PAPER
+from ocerl.bounds.verdict import Verdict
+from ocerl.risk.arithmetic import intervals
+from ocerl.risk.exact import certainly_less, interval
+from ocerl.verify.claim import Claim, Effort, Evidence, Finding, Kind, Proof, RootCause, Severity
+from ocerl.verify.evidence.exact_model import show
+
+SYMBOLS = {
+    "β": "the parameter of the entropic risk (1/β)·log E e^(βX), which is risk-averse for β < 0",
+    "R": "e^(|β|H) − 1, the range of the shifted exponential values",
+    "S_h": "the shift and scaling of equation (5): S_hV is e^(β(h−1))·(e^(βV) − 1) for β > 0, and "
+    "e^(−βH)·(1 − e^(βV)) for β < 0",
+    "B_h": "the Bellman backup of shifted exponential values, equation (7)",
+    "B̂_h": "its estimate, from ridge regressions of the reward and of the next value",
+    "ι_h": "the error of Q̂_h against the true backup of V̂_{h+1}, in shifted exponential values",
+    "ι_exp,h": "the same error in plain exponential values",
+    "q_h": "the pessimistic estimate of e^(βQ_h)",
+    "γ": "the size of the bonus, which is γ·‖φ‖",
+    "ζ": "log(3dHK/δ) + |β|",
+    "σ": "the floor on the standard deviations that weigh VA-RSPVI's regression",
+    "σ̂": "the estimated standard deviation of the next shifted value, raised to the floor",
+    "Σ_h": "the sum over the steps h; with a star or inverted, the Gram matrix that weighs each "
+    "sample by one over its variance (true if starred, otherwise estimated)",
+    "ξ": "the largest squared deviation of the next shifted value, over its floored variance",
+    "RSPVI": "risk-sensitive pessimistic value iteration, the paper's Algorithm 1",
+    "VA-RSPVI": "its variance-aware form, Algorithm 2",
+}
+
+NEGATIVE_BETA = RootCause(
+    "The case β < 0 keeps a sign from the case β > 0",
+    "The entropic paper's appendix works through β > 0 and then adapts each line to β < 0. In "
+    "these lines a sign or an absolute value was not adapted. The statements that they prove are "
+    "right.",
+)
+
+
+def own(*, symbols: dict[str, str] | None = None, **fields: Any) -> Claim:
+    """A claim of ours in the paper's notation."""
+    return Claim(symbols=SYMBOLS | (symbols or {}), **fields)
+
+
+printed = partial(own, paper=ENTROPIC_PAPER)
+"""A claim that the paper makes."""
+
+proved_under = partial(Proof, "docs/proofs/entropic.md")
+
+
+def misprint(
+    *, witness: str, sides: Callable[[Callable[[Any], Any]], dict[str, Any]], **fields: Any
+) -> Claim:
+    """A printed line that needs the first of two numbers to be at least the second.
+
+    `sides(exp)` gives them at the `witness`, with H = h = 1 and so V̂₂ = 0.
+    """
+
+    def run(_: Effort) -> Finding:
+        values = {label: interval(x) for label, x in sides(intervals().exp).items()}
+        shown = {label: show(x) for label, x in values.items()}
+        return Finding(certainly_less(*values.values()), f"Take H = h = 1, {witness}.", shown)
+
+    evidence = (Evidence(Kind.WITNESS, run),)
+    return printed(verdict=Verdict.REFUTED, severity=Severity.MISPRINT, evidence=evidence, **fields)

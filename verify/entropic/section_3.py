@@ -1,0 +1,133 @@
+"""Section 3 of the entropic paper: from errors to suboptimality, and the gain from shifting."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ocerl.base.arrays import Floats, Ints
+from ocerl.bounds.verdict import Verdict
+from ocerl.mdp.policy import MarkovPolicy
+from ocerl.mdp.solve.coverage import occupancy
+from ocerl.risk.utilities import Entropic
+from ocerl.verify.claim import (
+    Control,
+    Form,
+    Power,
+)
+from ocerl.verify.entropic.exponential import Space, mean, regression
+from ocerl.verify.entropic.models import (
+    SMALL_PROBLEMS,
+    TWO_POLES,
+    small_problems,
+    two_poles,
+)
+from ocerl.verify.entropic.paper import printed
+from ocerl.verify.evidence.linear_models import (
+    by_next_state,
+)
+from ocerl.verify.evidence.problem import Problem
+from ocerl.verify.evidence.properties import Sides, always
+from ocerl.verify.evidence.trials import Trials
+
+_ESTIMATES = 100
+ANY_ESTIMATE = f"{SMALL_PROBLEMS} Each Q̂ is a backup of the next V̂, lowered at random."
+
+
+@dataclass(frozen=True, eq=False)
+class Pessimist:
+    """Many pessimistic estimates of one problem. Lists have step h at index h − 1."""
+
+    problem: Problem
+    values: list[Floats]
+    errors: list[Floats]
+    """ι_exp,h, by how much e^(βQ̂_h) is below the true backup."""
+    policy: MarkovPolicy
+
+    def along_optimum(self, errors: list[Floats]) -> Floats:
+        """Σ_h E_π* of errors [H, estimates, S, A]."""
+        mass = occupancy(self.problem.mdp, self.problem.optimum.policy)
+        return np.asarray(np.einsum("hsa,htsa->t", mass, errors))
+
+
+def pessimists(rng: np.random.Generator) -> Iterator[tuple[Space, Pessimist]]:
+    """For each small problem, estimates that are made pessimistic by construction."""
+    for problem in small_problems(rng):
+        mdp, space = problem.mdp, Space.of(problem)
+        values = [np.zeros((_ESTIMATES, len(mdp.states)))]
+        errors, actions = list[Floats](), list[Ints]()
+        for step in reversed(mdp.steps):
+            later = mean(by_next_state(step), np.exp(space.beta * values[0]))
+            exact = np.exp(space.beta * step.mean_reward) * later
+            Q = np.log(exact) / space.beta - rng.random(exact.shape) ** 8 - 1e-6
+            values.insert(0, Q.max(axis=-1))
+            errors.insert(0, exact - np.exp(space.beta * Q))
+            actions.insert(0, Q.argmax(axis=-1))
+        policy = MarkovPolicy(table=tuple(actions), states=mdp.states, actions=mdp.actions)
+        yield space, Pessimist(problem, values, errors, policy)
+
+
+def _lemma_3_1(rng: np.random.Generator) -> Sides:
+    for space, each in pessimists(rng):
+        beta, H, best = space.beta, space.horizon, each.problem.optimum.value
+        loss = each.problem.loss(each.policy)
+        weights = np.exp(beta * np.arange(H) if beta > 0 else np.full(H, -beta * H)) / beta
+        middle = weights[0] * (np.exp(beta * best) - np.exp(beta * (best - loss)))
+        total = each.along_optimum([w * e for w, e in zip(weights, each.errors, strict=True)])
+        sign = "β > 0" if beta > 0 else "β < 0"
+        yield f"{sign}, first inequality", loss, middle
+        yield f"{sign}, second inequality", middle, total
+
+
+def _shifting(rng: np.random.Generator, *, exponent: int = 1) -> Sides:
+    """The least γ that covers the regression's error, with the target shifted and unshifted."""
+    for beta in (1, 0.1, 0.01, 0.001):
+        problem = Problem(two_poles(rng), Entropic(beta), "dynamic")
+        trials, space = Trials.of(problem, rng, episodes=3), Space.of(problem)
+        assert problem.optimum.values is not None
+        fitted, P = regression(trials, 1, ridge=space.ridge), by_next_state(trials.model.step(1))
+        target = space.shifted(2, problem.optimum.values[1])
+        shifted, unshifted = (
+            (abs((fitted.kernel - P) @ f) / fitted.norm).max(axis=(1, 2))
+            for f in (target, target + space.factor(2))
+        )
+        gain = shifted / unshifted.max() / (-math.expm1(-beta * space.horizon)) ** exponent
+        yield "the gain is at least a third of the one claimed", gain, 3
+        yield "and at most ten times it", 0.1, np.full_like(gain, gain.max())
+
+
+CLAIMS = (
+    printed(
+        id="ent-3.1",
+        title="Lemma 3.1: suboptimality under pessimism",
+        form=Form.LEMMA,
+        number="3.1",
+        statement="SubOpt(π̂) ≤ w₁·(e^(βV₁*) − e^(βV₁^π̂)) ≤ Σ_h w_h·E_π* ι_exp,h, where "
+        "w_h = e^(β(h−1))/β for β > 0 and e^(−βH)/β for β < 0.",
+        assumptions="sign(β)·ι_exp,h ≥ 0 everywhere, and π̂ is greedy for Q̂.",
+        verdict=Verdict.HOLDS,
+        evidence=(always(ANY_ESTIMATE, _lemma_3_1, power=Power(bound=0.5)),),
+        rests_on=("ent-B.1",),
+    ),
+    printed(
+        id="ent-shifted-vs-unshifted",
+        title="Section 3: shifting shrinks the bonus near β = 0",
+        place="Section 3",
+        statement="Shifting the regression's target gains a factor (e^(βH) − 1)/e^(βH).",
+        assumptions="β > 0, up to constants. The bound is proportional to γ. The gain comes from "
+        "the ridge's bias, as a shift leaves the noise alone, so it matters most with little data.",
+        verdict=Verdict.HOLDS,
+        evidence=(
+            always(
+                f"{TWO_POLES} On logs of three episodes, at β = 1 down to 0.001, we find the "
+                "least γ that covers the regression's error, with and without the shift.",
+                _shifting,
+                controls=(
+                    Control("Shifting gains nothing.", {"exponent": 0}),
+                    Control("Shifting gains the square of that factor.", {"exponent": 2}),
+                ),
+            ),
+        ),
+    ),
+)

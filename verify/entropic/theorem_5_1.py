@@ -1,0 +1,116 @@
+"""Theorem 5.1 of the entropic paper, on RSPVI with no coverage, and a smaller bonus for it."""
+
+import math
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from ocerl.algorithms.learn import learn
+from ocerl.algorithms.linear.continuous import in_own_share
+from ocerl.bounds.calculator.bound import bound
+from ocerl.mdp.log import Log
+from ocerl.risk.utilities import Entropic
+from ocerl.verify.claim import (
+    Effort,
+    Evidence,
+    Finding,
+    Form,
+    Kind,
+    Power,
+)
+from ocerl.verify.entropic.exponential import SAME_Q, Space
+from ocerl.verify.entropic.models import (
+    SIGNS,
+    two_poles,
+)
+from ocerl.verify.entropic.paper import own, printed, proved_under
+from ocerl.verify.entropic.theorems import (
+    CONCLUSION,
+    SETTING,
+    as_stated,
+    keeps_its_promises,
+    plain_trial,
+)
+from ocerl.verify.evidence.problem import Problem
+from ocerl.verify.evidence.properties import Sides, always
+from ocerl.verify.evidence.trials import DELTA
+
+PLAIN, SHARPER = plain_trial("ent-5.1"), plain_trial("ent-5.1-repaired")
+
+
+def _constant(_: Effort) -> Finding:
+    sizes: dict[str, Any] = {"H": 1, "d": 1, "K": 1, "delta": DELTA}
+    gamma = bound("ent-5.1", Entropic(1), **sizes).claimed.bonuses[0]
+    c = gamma / (math.expm1(1) * math.sqrt(math.log(3 / DELTA) + 1))
+    needed = 8 * math.sqrt(7 + 2 * math.log2(c))
+    values = {"c": f"{c:.6f}", "8·√(7 + 2·log₂ c)": f"{needed:.6f}"}
+    return Finding(math.isclose(c, needed), "The constant is the least that (33) allows.", values)
+
+
+def _shares(rng: np.random.Generator) -> Sides:
+    """RSPVI given a feature function, against the box on each step's own share of the log."""
+    for risk, _ in product(SIGNS, range(5)):
+        model, K = two_poles(rng), 5000
+        problem, log = Problem(model, risk, "dynamic"), Log.sample(model, episodes=2 * K, seed=rng)
+        options: dict[str, Any] = {"features": model.features.__getitem__, "delta": DELTA}
+        fit: Any = learn(log, risk, objective="dynamic", algorithm="rspvi-repaired", **options)
+        space, V = Space.of(problem), np.zeros(len(model.states))
+        G = math.sqrt(2 * math.log(2 / DELTA) + 2 * math.log(1 + K / (2 * space.ridge))) / 2
+        dealt = in_own_share(log, seed=0)
+        yield "an episode serves one step", abs(np.bincount(log.episode, dealt) - 1), 0
+        for h in (2, 1):
+            own = (log.step == h) & dealt
+            phi = model.features[log.state[own], log.action[own]]
+            inverse = np.linalg.inv(space.ridge * np.eye(2) + phi.T @ phi)
+            targets = log.reward[own], space.shifted(h + 1, V)[log.next_state[own]]
+            r, y = (model.features @ inverse @ (phi.T @ x) for x in targets)
+            norm = np.sqrt(np.vecdot(model.features @ inverse, model.features))
+            bonus = space.R * (2 * math.sqrt(2) + G) * norm
+            Q = space.pessimistic(h, space.backup(h, r.clip(0, 1), y), bonus)
+            V = Q.max(axis=-1)
+            yield "the difference in Q̂", abs(Q - fit.policy.q(h, range(len(V)))), SAME_Q
+
+
+_LEMMAS = tuple(f"ent-B.{number}" for number in range(1, 6))
+
+CLAIMS = (
+    printed(
+        id="ent-5.1",
+        title="Theorem 5.1: the suboptimality of RSPVI",
+        form=Form.THEOREM,
+        number="5.1",
+        proof=proved_under("Theorem 5.1 (`ent-5.1`)"),
+        statement=f"{CONCLUSION}(2γ/|β|)·Σ_h E_π* ‖φ‖ in the norm of Λ_h⁻¹, for γ = c·d·R·√ζ.",
+        assumptions=f"{SETTING} λ = e^(−2|β|), c ≥ 4 and c ≥ 8·√(7 + 2·log₂ c).",
+        symbols={"c": "the constant in the bonus"},
+        verdict=PLAIN.statement.verdict,
+        evidence=(
+            *keeps_its_promises(PLAIN, Power(bonus=0, bound=0)),
+            as_stated(PLAIN),
+            Evidence(Kind.EXACT, _constant),
+        ),
+        rests_on=(*_LEMMAS, "ent-B.6-repaired", "ent-B.7", "ent-F.1"),
+        repair="None is needed. ent-5.1-repaired has a far smaller bonus where states are few.",
+    ),
+    own(
+        id="ent-5.1-repaired",
+        title="Theorem 5.1 with a smaller bonus for RSPVI",
+        form=Form.THEOREM,
+        repairs="ent-5.1",
+        proof=proved_under("A smaller bonus for finite S (`ent-5.1-repaired`)"),
+        statement="Theorem 5.1 holds with γ = R·(2√d + G), where "
+        "G = ½·√(2S·log 2 + 2·log(H/δ) + d·log(1 + K/(λd))).",
+        assumptions=f"{SETTING} There are S states, and λ = e^(−2|β|). With infinitely many, "
+        "each step has K episodes of its own, and 2S·log 2 drops out.",
+        verdict=SHARPER.statement.verdict,
+        evidence=(
+            *keeps_its_promises(SHARPER, Power(bonus=0, bound=0)),
+            as_stated(SHARPER),
+            always(
+                "Given a feature function, the learner is the box on each step's share.", _shares
+            ),
+        ),
+        rests_on=(*_LEMMAS, "oce-uniform-concentration"),
+    ),
+)

@@ -97,6 +97,11 @@ class Power:
         return {name: factor for name, factor in given.items() if factor is not None}
 
 
+def tightened(constant: str, factor: float) -> str:
+    """A constant times a factor, in words, such as "a bonus 20 times smaller"."""
+    return f"a {constant} {1 / factor:,g} times {'smaller' if constant == 'bonus' else 'tighter'}"
+
+
 UNMEASURED = Power()
 LOOSE = 0.1
 """Below this power, trials would miss a tenfold error in a constant, and so say little."""
@@ -116,7 +121,7 @@ class Evidence:
     def all_controls(self) -> tuple[Control, ...]:
         """The declared controls, and one for each factor of the power, which keeps it true."""
         tighter = (
-            Control(f"The same with a {name} {1 / factor:,g} times tighter.", {name: factor})
+            Control(f"The same with {tightened(name, factor)}.", {name: factor})
             for name, factor in self.power.factors.items()
             if factor
         )

@@ -6,7 +6,8 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from ocerl.bounds.verdict import Verdict
-from ocerl.verify.claim import USUAL, Claim, Effort, Evidence, Finding
+from ocerl.verify.claim import USUAL, Claim, Effort, Evidence, Finding, tightened
+from ocerl.verify.glossary import symbols_of
 
 WIDTH = 100
 """The columns that printed text fits."""
@@ -46,9 +47,10 @@ class Result:
     def __str__(self) -> str:
         claim = self.claim
         root_cause, proof = claim.root_cause, claim.proof
+        verdict = f"{claim.verdict} ({claim.severity})" if claim.severity else claim.standing
         before = {
-            claim.id: f"{claim.verdict}{f' ({claim.severity})' if claim.severity else ''}. "
-            f"{claim.title} ({claim.citation})",
+            claim.id: f"{verdict}. {claim.title}",
+            "Source": claim.citation,
             "Unchecked": claim.unchecked,
             "Statement": claim.statement,
             "Assumptions": claim.assumptions,
@@ -62,7 +64,9 @@ class Result:
             "Proof": f"{proof.page}, under “{proof.heading}”" if proof else "",
             "Rests on": ", ".join(claim.rests_on),
         }
-        return "\n".join([*labelled(before), *self._evidence(), *labelled(after)])
+        symbols = list(labelled(symbols_of(claim), indent=4))
+        glossary = ["Symbols:", *symbols] if symbols else []
+        return "\n".join([*labelled(before), *glossary, *self._evidence(), *labelled(after)])
 
     def _evidence(self) -> Iterator[str]:
         controls = iter(self.controls)
@@ -89,6 +93,7 @@ def described(claim: Claim) -> dict[str, Any]:
     return {
         **{name: getattr(claim, name) for name in texts},
         **{name: record and asdict(record) for name, record in records.items()},
+        "symbols": symbols_of(claim),
         "source": claim.citation,
         "paper": claim.paper and claim.paper.title,
     }
@@ -97,9 +102,9 @@ def described(claim: Claim) -> dict[str, Any]:
 def power_in_words(claim: Claim) -> str:
     """How far a theorem's constants can be tightened before its evidence fails, if measured."""
     sentences = [
-        f"The evidence fails once the {name} is {1 / factor:,g} times tighter."
+        f"The evidence rejects {tightened(name, factor)}."
         if factor
-        else f"The evidence passes however much tighter the {name} is."
+        else f"The evidence passes however far the {name} shrinks."
         for name, factor in claim.power.factors.items()
     ]
     if claim.rests_on_proof:

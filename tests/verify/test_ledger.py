@@ -4,15 +4,20 @@ import json
 import re
 from dataclasses import replace
 from graphlib import TopologicalSorter
+from pathlib import Path
 
 import pytest
 
+from ocerl.base.errors import InputError
+from ocerl.bounds.papers import Paper
 from ocerl.bounds.verdict import Verdict
 from ocerl.cli.main import main
-from ocerl.verify.claim import Evidence, Finding, Kind
-from ocerl.verify.ledger import ledger
+from ocerl.verify.claim import Claim, Control, Evidence, Finding, Form, Kind, Power
+from ocerl.verify.glossary import symbols_of
+from ocerl.verify.ledger import check, find, ledger, run_all
+from ocerl.verify.power import measure
 from ocerl.verify.result import run
-from ocerl.verify.verdicts import verdict_table
+from ocerl.verify.verdicts import claim_table, headline, verdict_table
 
 NUMBERED = {
     "oce": {"3": 2, "4": 1, "5": 2, "A": 1, "B": 14, "C": 2, "D": 7, "E": 2},
@@ -64,6 +69,69 @@ def test_evidence_that_fails_or_crashes_is_reported(check):
     assert not result.ok and "FAILED to reproduce the verdict on oce-A.1" in verdict_table([result])
 
 
+def below(_, *, bonus=1, bound=1):
+    """Evidence that holds while the bound stays above 0.03, whatever the bonus."""
+    return Finding(bound > 0.03, "It was compared.")
+
+
+def theorem(*evidence, **fields):
+    given = {"id": "mine", "title": "My theorem", "statement": "It is so.", **fields}
+    return Claim(form=Form.THEOREM, verdict=Verdict.HOLDS, evidence=evidence, **given)
+
+
+@pytest.mark.parametrize(
+    ("changes", "rejected"),
+    [({"bound": 0.01}, True), ({"bound": 0.5}, False), ({"no_such_keyword": 1}, False)],
+)
+def test_a_control_must_be_rejected_and_a_crash_is_no_rejection(changes, rejected):
+    result = check(theorem(Evidence(Kind.EXACT, below, (Control("It is less.", changes),))))
+    assert result.ok == result.summary()["controls"][0]["rejected"] == rejected
+    assert ("NOT REJECTED" in str(result)) != rejected
+
+
+def test_power_is_measured_and_a_record_that_overstates_it_fails():
+    evidence = Evidence(Kind.EXACT, below, power=Power(bonus=0, bound=0))
+    assert (measured := measure(evidence)) == Power(bonus=0, bound=0.02)
+    honest = check(theorem(replace(evidence, power=measured)))
+    assert honest.ok and honest.claim.standing == "holds by proof"
+    assert "a bound 50 times tighter" in str(honest)
+    assert not check(theorem(replace(evidence, power=Power(bound=0.05)))).ok
+
+
+def test_misprints_and_unchecked_claims_are_counted_apart():
+    claims = [theorem(unchecked="It is quoted."), *map(find, ("ent-F.2", "ent-B.6", "ent-5.1"))]
+    assert headline(claims) == "1 holds, 1 refuted, 1 misprint, 1 unchecked"
+    assert re.search(r"mine +unchecked", claim_table(claims))
+
+
+def test_a_claim_from_outside_joins_the_ledger_under_its_paper():
+    paper = Paper(title="A Third Paper", authors=("A Name",), venue="A Venue", key="third")
+    mine = theorem(Evidence(Kind.EXACT, below), paper=paper, number="2")
+    assert find("MINE", [mine]) is mine and "mine" not in ledger()
+    chosen = [*map(find, ("ent-F.2", "ent-F.4")), mine, *map(find, ("ent-slip-sign", "ent-B.1"))]
+    results = list(run_all(chosen))
+    assert [result.claim for result in results if result.ok] == chosen
+    assert "A Third Paper: 1 holds." in verdict_table(results)
+    with pytest.raises(InputError, match="declared twice"):
+        ledger([replace(mine, id="ent-B.1")])
+
+
+def test_symbols_are_found_in_formulas_and_not_in_words():
+    text = "A bound by Lemma A.1 (oce-B.1) in an MDP: V₁* − V̂_h ≤ √(Kd)·u′(0), and S_{h+1} ≤ δ."
+    claim = theorem(statement=text, symbols={"S_h": "a shift", "δ": "mine"}, unchecked="Quoted.")
+    found = symbols_of(claim)
+    assert list(found) == ["V*", "V̂", "h", "K", "d", "u′", "S_h", "δ"] and found["δ"] == "mine"
+
+
+def test_each_proof_is_under_its_heading():
+    def headings(page):
+        text = (Path(__file__).parents[2] / page).read_text("utf-8")
+        return re.findall(r"^#+ (.*)$", text, re.MULTILINE)
+
+    proofs = {claim.proof for claim in ledger().values() if claim.proof}
+    assert proofs and [each for each in proofs if each.heading not in headings(each.page)] == []
+
+
 def command(capsys, *arguments):
     with pytest.raises(SystemExit) as stop:
         main(list(arguments))
@@ -78,13 +146,35 @@ def test_the_command_prints_json_and_detail(capsys):
     assert all(part in out for part in ("Statement:", "certified witness", "Cause:", "Repair:"))
 
 
+def test_the_list_gives_verdicts_and_everything_fits_100_columns(capsys):
+    listed = command(capsys, "verify", "--list")[1]
+    assert re.search(r"^oce-3\.1 +refuted ", listed, re.MULTILINE)
+    shown = command(capsys, "verify", "ent-5.1")[1]
+    assert all(part in shown for part in ("Symbols:", "ζ: log", "Power:", "holds by proof"))
+    assert max(map(len, (listed + shown).splitlines())) <= 100
+
+
+def test_the_command_measures_power(capsys):
+    (row,) = json.loads(command(capsys, "verify", "ent-B.1", "--power", "--json")[1])["power"]
+    assert row["measured"] == row["recorded"] == {"bonus": None, "bound": 0.5}
+
+
 def test_the_command_fails_when_evidence_does(capsys, monkeypatch):
     monkeypatch.setattr("ocerl.verify.code.numerics._TOLERANCE", 0)
     status, out, _ = command(capsys, "verify", "code-oce")
     assert status == 1 and "NOT REPRODUCED" in out
 
 
-@pytest.mark.parametrize("arguments", [("verify", "oce-3.7"), ("verify", "--fast"), ("prove",)])
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ("verify", "oce-3.7"),
+        ("verify", "--fast"),
+        ("prove",),
+        ("verify", "--list", "--power"),
+        ("verify", "oce-B.1", "--power"),
+    ],
+)
 def test_a_bad_call_gets_one_line(capsys, arguments):
     status, out, err = command(capsys, *arguments)
     assert (status, out, err.count("\n")) == (2, "", 1) and err.startswith("error: ")

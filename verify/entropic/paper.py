@@ -25,11 +25,9 @@ SYMBOLS = {
     "ζ": "log(3dHK/δ) + |β|",
     "σ": "the floor on the standard deviations that weigh VA-RSPVI's regression",
     "σ̂": "the estimated standard deviation of the next shifted value, raised to the floor",
-    "Σ_h": "the sum over the steps h; with a star or inverted, the Gram matrix that weighs each "
-    "sample by one over its variance (true if starred, otherwise estimated)",
+    "Σ_h*": "the Gram matrix that weighs each sample by one over its true, floored variance",
+    "Σ_h⁻¹": "the inverse of the Gram matrix that weighs each sample by 1/σ̂²",
     "ξ": "the largest squared deviation of the next shifted value, over its floored variance",
-    "RSPVI": "risk-sensitive pessimistic value iteration, the paper's Algorithm 1",
-    "VA-RSPVI": "its variance-aware form, Algorithm 2",
 }
 
 NEGATIVE_BETA = RootCause(

@@ -85,7 +85,7 @@ CLAIMS = (
         id="ent-neutral-vs-xiong",
         title="Theorems 5.2 and 5.3 match Xiong et al. as β → 0",
         place="Sections 1 and 5",
-        statement="As β → 0 they tend to the two bounds of Xiong et al., so they match those in d.",
+        statement="As β → 0, both tend to the bounds of Xiong et al., so they match those in d.",
         assumptions="The floor on standard deviations shrinks like |β|. We could confirm their "
         "upper bounds, but not the form of their lower bound.",
         verdict=Verdict.HOLDS,

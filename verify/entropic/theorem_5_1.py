@@ -86,7 +86,7 @@ CLAIMS = (
         symbols={"c": "the constant in the bonus"},
         verdict=PLAIN.statement.verdict,
         evidence=(
-            *keeps_its_promises(PLAIN, Power(bonus=0, bound=0)),
+            *keeps_its_promises(PLAIN, Power(bonus=0.001, bound=0.2)),
             as_stated(PLAIN),
             Evidence(Kind.EXACT, _constant),
         ),
@@ -105,7 +105,7 @@ CLAIMS = (
         "each step has K episodes of its own, and 2S·log 2 drops out.",
         verdict=SHARPER.statement.verdict,
         evidence=(
-            *keeps_its_promises(SHARPER, Power(bonus=0, bound=0)),
+            *keeps_its_promises(SHARPER, Power(bonus=0.05, bound=0.2)),
             as_stated(SHARPER),
             always(
                 "Given a feature function, the learner is the box on each step's share.", _shares

@@ -54,7 +54,7 @@ CLAIMS = (
         "past the burn-in of Lemma F.3 and equation (37).",
         verdict=COVERED.statement.verdict,
         evidence=(
-            *keeps_its_promises(COVERED, Power(bonus=0, bound=0)),
+            *keeps_its_promises(COVERED, Power(bonus=0.01, bound=0.2)),
             as_stated(COVERED),
             least_episodes("ent-5.2", BurnIn.covered),
         ),

@@ -152,7 +152,7 @@ CLAIMS = (
         "burn-in. Our proof supplies the constants.",
         verdict=WEIGHTED.statement.verdict,
         evidence=(
-            *keeps_its_promises(WEIGHTED, Power(bonus=0, bound=0)),
+            *keeps_its_promises(WEIGHTED, Power(bonus=0.0002, bound=0.2)),
             in_trials(WEIGHTED, partial(both_signs, two_poles), _POLES),
             as_stated(WEIGHTED, multiple=math.sqrt(6), redo=_weighted_stages),
             least_episodes("ent-5.3", BurnIn.weighted),
@@ -213,7 +213,7 @@ CLAIMS = (
                 COVERED,
                 partial(rare_best_arm, dimension=3),
                 f"Theorem 5.2. {RARE_BEST_ARM} A third feature is added, which is always 0.",
-                power=Power(bonus=0, bound=0),
+                power=Power(bonus=0.005, bound=0.2),
             ),
         ),
         rests_on=("ent-5.2", "ent-5.3"),

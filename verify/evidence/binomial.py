@@ -74,7 +74,7 @@ class Tally:
 
     def __str__(self) -> str:
         low, high = binomial_limits(self.failures, self.trials)
-        ratio = f"; at most {self.closest:.3g} of the bound" if self.closest else ""
+        ratio = f"; largest ratio {self.closest:.3g}" if self.closest else ""
         return f"failed in {self.failures} of {self.trials} (rate {low:.3g} to {high:.3g}){ratio}"
 
 

@@ -91,7 +91,8 @@ def test_a_control_must_be_rejected_and_a_crash_is_no_rejection(changes, rejecte
 
 def test_power_is_measured_and_a_record_that_overstates_it_fails():
     evidence = Evidence(Kind.EXACT, below, power=Power(bonus=0, bound=0))
-    assert (measured := measure(evidence)) == Power(bonus=0, bound=0.02)
+    measured = measure(evidence)
+    assert measured == Power(bonus=0, bound=0.02)
     honest = check(theorem(replace(evidence, power=measured)))
     assert honest.ok and honest.claim.standing == "holds by proof"
     assert "a bound 50 times tighter" in str(honest)

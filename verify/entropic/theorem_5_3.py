@@ -121,7 +121,8 @@ def _small_variances(effort: Effort, *, apart: float = 0.001) -> Finding:
     rng, ratios = effort.rng(), {}
     for problem in both_signs(partial(two_poles, apart=apart), rng):
         trials, floor = Trials.of(problem, rng, episodes=10**18, n=3), Space.of(problem).R / 100
-        given = _measured(trials, floor) | {"xi": xi(trials.model, problem.risk, sigma_floor=floor)}
+        given = _measured(trials, floor)
+        given["xi"] = xi(trials.model, problem.risk, sigma_floor=floor)
         stated = bound("ent-5.3", problem.risk, **trials.sizes, **given)
         gamma = np.ravel(stated.claimed.bonuses)[0]
         fits = trials.fit("va-rspvi", sigma_floor=floor, gamma=gamma), COVERED.fit(trials)

@@ -1,26 +1,29 @@
 """Evidence that decides a comparison of rates by symbolic limits and ratios."""
 
 from collections.abc import Callable, Mapping
+from typing import Any
 
 import sympy as sp
 
 from ocerl.bounds.symbols import U, h
 from ocerl.bounds.tables.growth import shown
-from ocerl.verify.claim import Effort, Evidence, Finding, Kind
+from ocerl.verify.claim import Control, Effort, Evidence, Finding, Kind
 
 Results = Mapping[str, tuple[sp.Expr, sp.Expr | int]]
 """For each description, what sympy found and what it is recorded to be."""
 
 
-def decided(kind: Kind, summary: str, results: Callable[[], Results]) -> Evidence:
-    """Evidence that every result is as recorded."""
+def decided(
+    kind: Kind, summary: str, results: Callable[..., Results], controls: tuple[Control, ...] = ()
+) -> Evidence:
+    """Evidence that every result is as recorded. A control's keywords go to `results`."""
 
-    def run(_: Effort) -> Finding:
-        found = results()
+    def run(_: Effort, **changes: Any) -> Finding:
+        found = results(**changes)
         ok = all(x == recorded or sp.simplify(x - recorded) == 0 for x, recorded in found.values())
         return Finding(ok, summary, {name: str(shown(sp.S(x))) for name, (x, _) in found.items()})
 
-    return Evidence(kind, run)
+    return Evidence(kind, run, controls)
 
 
 def at_unit_norms(rate: sp.Expr) -> sp.Expr:

@@ -1,7 +1,8 @@
 """Policies: tables of actions with their labels, and acting on them step by step."""
 
+import copy
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -9,11 +10,21 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ocerl.base.arrays import Floats, Ints, distribution, floats
+from ocerl.base.arrays import (
+    SUM_TOLERANCE,
+    Bools,
+    Floats,
+    Ints,
+    distribution,
+    floats,
+    step_index,
+)
 from ocerl.base.errors import InputError
-from ocerl.mdp.model import MDP, Labels, positions
+from ocerl.base.labels import LabelIndex, is_missing, label
+from ocerl.mdp.model import MDP, Labels
 from ocerl.mdp.solve.budgets import BudgetGrid, spent_units
-from ocerl.mdp.solve.objective import ObjectiveName
+from ocerl.mdp.solve.objective import ObjectiveName, checked_discount
+from ocerl.mdp.step import Step
 from ocerl.risk.utilities import Risk
 
 NO_CHOICE = -1
@@ -22,14 +33,16 @@ NO_CHOICE = -1
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Policy(ABC):
-    """What every tabular policy has. Leading `batch` axes hold the policies of many trials."""
+    """What every policy has. Leading `batch` axes hold the policies of many trials."""
 
     table: tuple[Any, ...] = field(repr=False)
     """One array for each step."""
     states: Labels = field(repr=False)
     actions: Labels
     risk: Risk | None = None
+    """The risk that it was made for."""
     objective: ObjectiveName | None = None
+    """The objective that it was made for."""
     fallback: tuple[int, ...] = ()
     """Where it has no choice, it takes the first allowed of these actions, else any allowed.
 
@@ -42,14 +55,14 @@ class Policy(ABC):
 
     @property
     def horizon(self) -> int:
-        """H, the number of steps. A policy that acts for ever has none."""
+        """The number of steps, H. A policy that is `endless` has none, and raises InputError."""
         if self.endless:
             raise InputError("this policy has no horizon; pass one that was made for a horizon")
         return len(self.table)
 
     @property
     def deterministic(self) -> bool:
-        """Whether the table holds actions; if not, it has a last axis of probabilities."""
+        """Whether the tables hold actions; if not, they have a last axis of probabilities."""
         return bool(self.table[0].dtype.kind != "f")
 
     @property
@@ -59,7 +72,30 @@ class Policy(ABC):
 
     @abstractmethod
     def at(self, h: int, trial: Ints, j: Ints, state: Ints) -> Any:
-        """The table's entries for flat trial numbers, budget indices and states."""
+        """The entries of step h's table for flat trial numbers, budget indices and states."""
+
+    def place(self, h: int) -> int:
+        """Where in `table` step h is."""
+        steps = len(self.table)
+        return step_index(min(h, steps) if self.endless else h, steps)
+
+    @property
+    def steps_with_budget(self) -> int:
+        """After this many steps, the choice depends on the state alone."""
+        return 0
+
+    def by_state(self, h: int) -> Any:
+        """Actions [*batch, S] or chances [*batch, S, A], for an h past `steps_with_budget`."""
+        return self.table[self.place(h)]
+
+    def uses(self, h: int) -> Bools:
+        """[S, A]: whether any trial or budget can take each action in each state at step h."""
+        table, (S, A) = self.table[self.place(h)], (len(self.states), len(self.actions))
+        if not self.deterministic:
+            return np.asarray(table.reshape(-1, S, A).any(axis=0))
+        used = np.zeros((S, A + 1), dtype=bool)  # NO_CHOICE marks the last column
+        used[np.arange(S), table.reshape(-1, S)] = True
+        return used[:, :A]
 
     def first_budget(self) -> Ints:
         """[*batch]: the budget index at step 1."""
@@ -70,35 +106,76 @@ class Policy(ABC):
         return np.zeros(np.shape(reward), dtype=np.int64)
 
     def begin(self, *, seed: int | None = None) -> "Episode":
-        """Start an episode. The seed matters only to a random policy."""
+        """Start an episode, in which the policy acts step by step.
+
+        Args:
+            seed: Seeds the draws of a random policy.
+
+        Returns:
+            An episode at step 1, with the methods `act` and `observe`.
+
+        Raises:
+            InputError: If this holds the policies of many trials.
+
+        Examples:
+            >>> import ocerl
+            >>> mdp = ocerl.instances.appendix_f(horizon=3)
+            >>> ocerl.plan(mdp, "mean", objective="dynamic").policy.begin().act("s1")
+            'a1'
+        """
         if self.batch:
             raise InputError("this holds the policies of many trials; only a single one can act")
         return Episode(self, np.random.default_rng(seed))
 
     @cached_property
-    def _state_index(self) -> dict[str, int]:
-        return positions(self.states)
+    def _state_index(self) -> LabelIndex:
+        return LabelIndex(self.states)
+
+    @cached_property
+    def _action_index(self) -> LabelIndex:
+        return LabelIndex(self.actions)
 
     def on(self, mdp: MDP) -> Self:
-        """The same policy in a model's own indices, matched by label, with fallbacks filled in."""
-        if self.horizon != mdp.horizon:
+        """The same policy in a model's own indices, with its fallbacks filled in.
+
+        Args:
+            mdp: A model. Its states and actions are matched to the policy's by label.
+
+        Returns:
+            A policy with the model's states, actions and horizon.
+
+        Raises:
+            InputError: If the horizons differ, the model lacks one of the policy's actions, or
+                it has none of the policy's states.
+
+        Examples:
+            >>> import ocerl
+            >>> mdp = ocerl.instances.appendix_f(horizon=1)
+            >>> policy = ocerl.MarkovPolicy(table=([0],), states=["s3"], actions=["a2"])
+            >>> policy.on(mdp).table[0].tolist()
+            [0, 0, 1]
+        """
+        if self.endless and not mdp.endless:
+            return self._for_steps(mdp.horizon).on(mdp)
+        if self.endless != mdp.endless or not (mdp.endless or self.horizon == mdp.horizon):
             raise InputError(
-                f"the policy has {self.horizon} steps and the model {mdp.horizon}; make them equal"
+                f"the policy has {self.horizon} steps and the model "
+                f"{'no horizon' if mdp.endless else mdp.horizon}; make them equal"
             )
-        same = self.states is mdp.states and self.actions is mdp.actions
+        same = _same(self.states, mdp.states) and _same(self.actions, mdp.actions)
         yields = bool(self.fallback) and not all(step.allowed.all() for step in set(mdp.steps))
-        if same and not yields and all(table.min() >= 0 for table in self.table):
+        if same and not yields and not any(_each_once(self._has_gaps, self.table)):
             return self
-        known = positions(mdp.actions)
-        if strangers := [str(action) for action in self.actions if str(action) not in known]:
-            raise InputError(f"the model has no action {strangers[0]!r}; use the policy's labels")
-        own = np.array([self._state_index.get(str(state), -1) for state in mdp.states])
+        theirs = LabelIndex(mdp.actions).find_all(self.actions)
+        if theirs.min() < 0:
+            stranger = str(self.actions[int(theirs.argmin())])
+            raise InputError(f"the model has no action {stranger!r}; use the policy's labels")
+        own = np.arange(len(mdp.states)) if same else self._state_index.find_all(mdp.states)
         if own.max() < 0:
             raise InputError("the model has none of the policy's states; use the policy's labels")
-        theirs = np.array([known[str(action)] for action in self.actions])
         order = np.append(theirs[list(self.fallback)], np.arange(len(mdp.actions)))
-        tables = []
-        for table, step in zip(self.table, mdp.steps, strict=True):
+
+        def aligned(table: Any, step: Step) -> Any:
             default = order[step.allowed[:, order].argmax(axis=1)]
             barred = ~step.allowed & yields
             if self.deterministic:
@@ -106,105 +183,340 @@ class Policy(ABC):
                 default = default.astype(np.min_scalar_type(-len(mdp.actions) - 1))
                 mapped = theirs.astype(default.dtype)[chosen]
                 idle = (own < 0) | (chosen == NO_CHOICE) | barred[np.arange(len(own)), mapped]
-                tables.append(np.where(idle, default, mapped))
-            else:
-                identity = np.eye(len(mdp.actions))
-                law = table[..., own, :] @ identity[theirs] * (own >= 0)[:, None]
-                law = law * ~barred + (law * barred).sum(-1, keepdims=True) * identity[default]
-                tables.append(np.where(law.any(axis=-1, keepdims=True), law, identity[default]))
-        aligned = replace(self, table=tuple(tables), states=mdp.states, actions=mdp.actions)
-        return aligned._reindexed(own, theirs)
+                return np.where(idle, default, mapped)
+            identity = np.eye(len(mdp.actions))
+            law = table[..., own, :] @ identity[theirs] * (own >= 0)[:, None]
+            law = law * ~barred + (law * barred).sum(-1, keepdims=True) * identity[default]
+            return np.where(law.any(axis=-1, keepdims=True), law, identity[default])
 
-    def _reindexed(self, own: Ints, theirs: Ints) -> Self:
-        """Move any further tables by state and action to a model's indices."""
-        return self
+        tables = _each_once(aligned, self.table, map(mdp.step, range(1, len(self.table) + 1)))
+        moved = self._reindexed(own, theirs, len(mdp.actions))
+        fallback = tuple(theirs[list(self.fallback)].tolist())
+        return replace(
+            self, table=tables, fallback=fallback, states=mdp.states, actions=mdp.actions, **moved
+        )
+
+    def _has_gaps(self, table: Any) -> bool:
+        return bool(table.min() < 0 if self.deterministic else not table.any(axis=-1).all())
+
+    def _for_steps(self, horizon: int) -> Self:
+        """An endless policy, cut off at a horizon."""
+        places = [self.place(h) for h in range(1, horizon + 1)]
+        fields = {name: getattr(self, name, None) for name in ("table", "first", "credits")}
+        cut: Any = {name: tuple(x[i] for i in places) for name, x in fields.items() if x}
+        return replace(self, endless=False, **cut)
+
+    def _reindexed(self, own: Ints, theirs: Ints, actions: int) -> dict[str, Any]:
+        """Any further fields that are tables by state and action, in a model's indices."""
+        return {}
+
+    def _check(self, *, budgets: bool) -> None:
+        """Refuse indices and lengths that do not fit the labels, and keep copies of the rest."""
+        for name in ("states", "actions"):
+            labels = getattr(self, name)
+            if not isinstance(labels, range) and len(set(map(str, labels))) < len(labels):
+                raise InputError(f"the policy's {name} repeat; give each its own label")
+            object.__setattr__(self, name, _own_labels(labels))
+        S, A = len(self.states), len(self.actions)
+        tables = _each_once(_frozen, tuple(self.table))
+        if not (len(tables) and S and A):
+            raise InputError("a policy needs at least one step, one state and one action")
+        random = tables[0].dtype.kind == "f" and not budgets
+        last = (S, A) if random else (S,)
+        lead = tables[0].ndim - len(last) - budgets
+
+        def check(table: Any) -> None:
+            fits = lead >= 0 and table.ndim == tables[0].ndim and table.size
+            if (
+                not fits
+                or table.shape[:lead] != tables[0].shape[:lead]
+                or (table.shape[-len(last) :] != last)
+            ):
+                wanted = f"[budgets, {S}]" if budgets else f"[{S}], or probabilities [{S}, {A}]"
+                raise InputError(
+                    f"a step of the policy has shape {table.shape}; give whole-number actions "
+                    f"{wanted}, alike at every step"
+                )
+            if not random:
+                _require_actions(table, NO_CHOICE, A, "the policy's actions")
+                return
+            totals = table.sum(axis=-1)
+            if not (
+                table.min() >= 0 and ((abs(totals - 1) <= SUM_TOLERANCE) | (totals == 0)).all()
+            ):
+                raise InputError("the policy's probabilities must be at least 0 and sum to 1")
+
+        _each_once(check, tables)
+        if len(self.fallback):
+            _require_actions(np.asarray(self.fallback), 0, A, "the policy's fallback")
+        object.__setattr__(self, "table", tables)
+        object.__setattr__(self, "fallback", tuple(map(int, self.fallback)))
+        object.__setattr__(self, "discount", checked_discount(self.discount))
+
+
+def _each_once(function: Callable[..., Any], *columns: Iterable[Any]) -> tuple[Any, ...]:
+    """Map the function over the steps. Steps that share their objects share their result."""
+    steps = list(zip(*columns, strict=True))
+    keys = [tuple(map(id, step)) for step in steps]
+    results = {key: function(*step) for key, step in dict(zip(keys, steps, strict=True)).items()}
+    return tuple(results[key] for key in keys)
+
+
+def _frozen(table: ArrayLike) -> Any:
+    """A copy that cannot be written to; an array that is one already is kept."""
+    if isinstance(table, np.ndarray) and table.base is None and not table.flags.writeable:
+        return table
+    if np.ma.is_masked(table):
+        raise InputError("the policy has masked entries; give an action for every state")
+    try:
+        array = np.array(table, order="C")
+    except ValueError:
+        raise InputError("a step of the policy is ragged; give a rectangular array") from None
+    array.flags.writeable = False
+    return array
+
+
+def _own_labels(labels: Labels) -> Labels:
+    return list(labels) if hasattr(labels, "tolist") else copy.copy(labels)
+
+
+def _same(ours: Labels, theirs: Labels) -> bool:
+    return ours is theirs or list(map(str, ours)) == list(map(str, theirs))
+
+
+def _require_actions(table: Any, least: int, actions: int, name: str) -> None:
+    if (
+        table.dtype.kind not in "iu"
+        or not table.size
+        or table.min() < least
+        or table.max() >= actions
+    ):
+        raise InputError(f"{name} must be whole numbers from 0 to {actions - 1}")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class MarkovPolicy(Policy):
-    """table[h − 1] is actions [*batch, S], or probabilities [*batch, S, A]."""
+    """A policy whose choice depends on the step and the state alone.
+
+    `plan`, `learn` and `load_policy` return these. To write your own for a model, use
+    `from_actions`, `from_probabilities` or `uniform`.
+
+    Args:
+        table: For each step, action indices [S] or probabilities [S, A]. The policy keeps a copy.
+        states: The labels of the S states.
+        actions: The labels of the A actions.
+        risk: The risk that it was made for, if any.
+        objective: The objective that it was made for, if any.
+        fallback: The indices of the actions to prefer in a state that it does not know.
+        discount: The discount that it was made for.
+        endless: Whether the last table serves every later step too.
+
+    Raises:
+        InputError: If a table does not fit the labels, or holds no actions or probabilities.
+
+    Examples:
+        >>> import ocerl
+        >>> policy = ocerl.MarkovPolicy(
+        ...     table=([0, 1],), states=["new", "worn"], actions=["run", "service"], endless=True
+        ... )
+        >>> episode = policy.begin()
+        >>> episode.act("new"), episode.act("worn")
+        ('run', 'service')
+    """
+
+    def __post_init__(self) -> None:
+        self._check(budgets=False)
 
     @classmethod
     def uniform(cls, mdp: MDP) -> Self:
-        """Every allowed action is equally likely."""
+        """The policy under which every allowed action is equally likely.
 
-        def spread(allowed: Any) -> Any:
-            choices = allowed | ~allowed.any(axis=1, keepdims=True)
+        Args:
+            mdp: The model, which gives the labels, the horizon and the allowed actions.
+
+        Returns:
+            A random policy.
+
+        Examples:
+            >>> import ocerl
+            >>> mdp = ocerl.instances.appendix_f(horizon=3)
+            >>> ocerl.MarkovPolicy.uniform(mdp).probabilities(1)[0].tolist()
+            [0.5, 0.5]
+        """
+
+        def spread(step: Step) -> Any:
+            choices = step.allowed | ~step.allowed.any(axis=1, keepdims=True)
             return choices / choices.sum(axis=1, keepdims=True)
 
-        laws = {step: spread(step.allowed) for step in set(mdp.steps)}
-        table = tuple(laws[step] for step in mdp.steps)
-        return cls(table=table, states=mdp.states, actions=mdp.actions)
+        return cls._for_model(mdp, _each_once(spread, mdp.steps))
 
     @classmethod
     def from_actions(cls, mdp: MDP, actions: ArrayLike) -> Self:
-        """From action indices [S] or [H, S]."""
-        table, A = np.array(actions), len(mdp.actions)
-        if table.dtype.kind not in "iu" or table.min() < 0 or table.max() >= A:
-            raise InputError(f"the actions must be whole numbers from 0 to {A - 1}")
-        return cls._for_each_step(mdp, table, (len(mdp.states),))
+        """A deterministic policy.
+
+        Args:
+            mdp: The model, which gives the labels and the horizon.
+            actions: Action indices: [S] for every step alike, or [H, S].
+
+        Returns:
+            The policy. On a model with no horizon, it acts for ever.
+
+        Raises:
+            InputError: If the shape is wrong, or an entry is no action's index.
+
+        Examples:
+            >>> import ocerl
+            >>> mdp = ocerl.instances.appendix_f(horizon=3)
+            >>> ocerl.MarkovPolicy.from_actions(mdp, [0, 1, 1]).begin().act("s2")
+            'a2'
+        """
+        table = _frozen(actions)
+        _require_actions(table, 0, len(mdp.actions), "the actions")
+        return cls._for_model(mdp, _by_step(mdp, table, (len(mdp.states),)))
 
     @classmethod
     def from_probabilities(cls, mdp: MDP, probabilities: ArrayLike) -> Self:
-        """From probabilities [S, A] or [H, S, A]. A row of zeros is for a state with no choice.
+        """A random policy.
 
-        It is accepted where the state is terminal or its actions are all alike.
+        Args:
+            mdp: The model, which gives the labels and the horizon.
+            probabilities: The chance of each action: [S, A] for every step alike, or [H, S, A].
+                A row may be all 0 where the state is terminal or its actions are all alike.
+
+        Returns:
+            The policy. On a model with no horizon, it acts for ever.
+
+        Raises:
+            InputError: If the shape is wrong, or a row does not sum to 1.
+
+        Examples:
+            >>> import ocerl
+            >>> mdp = ocerl.instances.appendix_f(horizon=3)
+            >>> policy = ocerl.MarkovPolicy.from_probabilities(mdp, [[0.9, 0.1]] * 3)
+            >>> policy.probabilities(2)[0].tolist()
+            [0.9, 0.1]
         """
         table = np.atleast_2d(floats(probabilities, "the policy"))
         blank = np.asarray(~table.any(axis=-1, keepdims=True))
         filled = distribution(np.where(blank, 1 / table.shape[-1], table), "the policy")
-        policy = cls._for_each_step(mdp, filled, (len(mdp.states), len(mdp.actions)))
-        blanks = np.broadcast_to(blank.squeeze(-1), (mdp.horizon, len(mdp.states)))
+        tables = _by_step(mdp, filled, (len(mdp.states), len(mdp.actions)))
+        blanks = np.broadcast_to(blank.squeeze(-1), (len(mdp.steps), len(mdp.states)))
         for step, states in zip(mdp.steps, blanks, strict=True):
             if len(wrong := np.flatnonzero(states & step.has_choice)):
                 raise InputError(
                     f"the policy's probabilities in state {mdp.states[wrong[0]]} are all 0; make "
                     "them sum to 1"
                 )
-        return policy
+        return cls._for_model(mdp, tables)
 
     @classmethod
-    def _for_each_step(cls, mdp: MDP, table: Any, shape: tuple[int, ...]) -> Self:
-        if table.shape not in (shape, (mdp.horizon, *shape)):
-            raise InputError(
-                f"the policy has shape {table.shape}; give {shape} or {(mdp.horizon, *shape)}"
-            )
-        tables = tuple(np.broadcast_to(table, (mdp.horizon, *shape)))
-        return cls(table=tables, states=mdp.states, actions=mdp.actions)
+    def _for_model(cls, mdp: MDP, table: tuple[Any, ...]) -> Self:
+        return cls(table=table, states=mdp.states, actions=mdp.actions, endless=mdp.endless)
 
     @property
     def batch(self) -> tuple[int, ...]:
         return tuple(self.table[0].shape[: -1 if self.deterministic else -2])
 
     def probabilities(self, h: int) -> Floats:
-        """[*batch, S, A] at step h."""
-        table: Floats = self.table[h - 1]
+        """The chance of each action in each state.
+
+        Args:
+            h: The step, counted from 1.
+
+        Returns:
+            An array [S, A], after any axes of trials.
+
+        Raises:
+            InputError: If the policy has no step h.
+
+        Examples:
+            >>> import ocerl
+            >>> mdp = ocerl.instances.appendix_f(horizon=3)
+            >>> ocerl.MarkovPolicy.from_actions(mdp, [0, 1, 1]).probabilities(3)[1].tolist()
+            [0.0, 1.0]
+        """
+        table: Floats = self.by_state(h)
         if self.deterministic:
             return np.asarray((table[..., None] == np.arange(len(self.actions))).astype(np.float64))
         return table
 
     def at(self, h: int, trial: Ints, j: Ints, state: Ints) -> Any:
-        table = self.table[h - 1]
+        table = self.by_state(h)
         return table.reshape(-1, *table.shape[len(self.batch) :])[trial, state]
+
+
+def _by_step(mdp: MDP, table: Any, shape: tuple[int, ...]) -> tuple[Any, ...]:
+    """One table for each of the model's steps, from one for all or from a stack."""
+    stacked = (len(mdp.steps), *shape)
+    if table.shape not in (shape, stacked):
+        raise InputError(f"the policy has shape {table.shape}; give {shape} or {stacked}")
+    return (table,) * len(mdp.steps) if table.shape == shape else tuple(table)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class BudgetPolicy(Policy):
-    """table[h − 1] is actions [*batch, budgets, S], for budgets offset + unit·j from j = first.
+    """A policy for the static objective, whose choice also depends on the rewards so far.
 
-    The budget starts at j = `initial` and falls by each reward, rounded down to the grid.
-    Beyond either end of a table, the policy acts as at that end.
+    It tracks a budget b = offset + unit·j. The index j starts at `initial`, and each reward
+    takes its size in whole units off j, rounded down. Beyond either end of a table, the policy
+    acts as at that end. `plan`, `learn` and `load_policy` return these. Besides the arguments
+    of `MarkovPolicy`, it has the following.
+
+    Args:
+        table: For each step, action indices [budgets, S]. The policy keeps a copy. If it is
+            endless, the last table has one budget.
+        unit: The step between budgets.
+        first: For each step, the j of its table's first row.
+        initial: The j at step 1.
+        offset: The budget at j = 0.
+        credits: If given, [S, A] for each step: the units taken off in place of the reward.
+        resolution: If given, a reward is first rounded to the nearest multiple of this, as the
+            log or the model that the policy came from would have shown it.
+
+    Raises:
+        InputError: If the tables do not fit the labels or each other, or a number is out of range.
+
+    Examples:
+        >>> import ocerl
+        >>> mdp = ocerl.instances.history_example()
+        >>> episode = ocerl.plan(mdp, "cvar:0.25", objective="static").policy.begin()
+        >>> episode.budget
+        1.5
+        >>> action = episode.act("s1")
+        >>> episode.observe(1)
+        >>> episode.budget
+        0.5
     """
 
     unit: float
     first: tuple[int, ...] = field(repr=False)
     initial: Any
-    """[*batch]"""
     offset: float = 0.0
     credits: tuple[Ints, ...] | None = field(default=None, repr=False)
-    """If given, [*batch, S, A] for each step: the grid steps taken off in place of the reward."""
     resolution: float | None = None
-    """A paid reward is first rounded to the nearest multiple of this, as the log showed it."""
+
+    def __post_init__(self) -> None:
+        self._check(budgets=True)
+        steps, first, initial = len(self.table), _frozen(self.first), _frozen(self.initial)
+        sizes = np.array([self.unit, 1 if self.resolution is None else self.resolution])
+        if not (np.isfinite([*sizes, self.offset]).all() and sizes.min() > 0):
+            raise InputError("a budget needs a finite offset, and a positive unit and resolution")
+        if first.shape != (steps,) or first.dtype.kind not in "iu":
+            raise InputError(f"first must hold one whole number for each of the {steps} steps")
+        if initial.shape not in ((), self.batch) or initial.dtype.kind not in "iu":
+            raise InputError("initial must be a whole number, or one for each trial")
+        if self.endless and self.steps_with_budget == steps:
+            raise InputError("the last table of an endless policy must not depend on the budget")
+        object.__setattr__(self, "first", tuple(first.tolist()))
+        object.__setattr__(self, "initial", initial if initial.ndim else int(initial))
+        if self.credits is not None:
+            credits = _each_once(_frozen, self.credits)
+            shape = (*self.batch, len(self.states), len(self.actions))
+            if len(credits) != steps or any(
+                c.shape != shape or c.dtype.kind != "i" for c in credits
+            ):
+                raise InputError(f"credits must hold whole numbers {shape} for each step")
+            object.__setattr__(self, "credits", credits)
 
     @classmethod
     def on_grid(cls, grid: BudgetGrid, *, table: tuple[Ints, ...], place: Any, **rest: Any) -> Self:
@@ -233,9 +545,19 @@ class BudgetPolicy(Policy):
         return tuple(self.table[0].shape[:-2])
 
     def at(self, h: int, trial: Ints, j: Ints, state: Ints) -> Any:
-        table = self.table[h - 1]
-        place = np.clip(j - self.first[h - 1], 0, table.shape[-2] - 1)
-        return table.reshape(-1, *table.shape[-2:])[trial, place, state]
+        table = self.table[self.place(h)]
+        row = np.clip(j - self.first[self.place(h)], 0, table.shape[-2] - 1)
+        return table.reshape(-1, *table.shape[-2:])[trial, row, state]
+
+    @cached_property
+    def steps_with_budget(self) -> int:
+        for h in range(len(self.table), 0, -1):
+            if (self.table[h - 1] != self.by_state(h)[..., None, :]).any():
+                return h
+        return 0
+
+    def by_state(self, h: int) -> Any:
+        return self.table[self.place(h)][..., 0, :]
 
     def first_budget(self) -> Ints:
         return np.broadcast_to(np.asarray(self.initial, dtype=np.int64), self.batch)
@@ -244,19 +566,18 @@ class BudgetPolicy(Policy):
         if self.credits is None:
             weight = self.discount ** (h - 1)
             return spent_units(reward, self.unit, weight=weight, resolution=self.resolution)
-        credit: Ints = self.credits[h - 1].reshape(-1, len(self.states) * len(self.actions))
+        credit: Ints = self.credits[self.place(h)].reshape(-1, len(self.states) * len(self.actions))
         return np.where(row < 0, 0, credit[trial, row])
 
-    def _reindexed(self, own: Ints, theirs: Ints) -> Self:
+    def _reindexed(self, own: Ints, theirs: Ints, actions: int) -> dict[str, Any]:
         if self.credits is None:
-            return self
-        moved = np.eye(len(self.actions), dtype=np.int64)[theirs]
-        credits = tuple(c[..., own, :] @ moved * (own >= 0)[:, None] for c in self.credits)
-        return replace(self, credits=credits)
+            return {}
+        moved = np.eye(actions, dtype=np.int64)[theirs]
+        return {"credits": [c[..., own, :] @ moved * (own >= 0)[:, None] for c in self.credits]}
 
 
 class Episode:
-    """A policy in use: call `act` with each state, then `observe` with the reward."""
+    """A policy in use, from `policy.begin()`: call `act` with each state, then `observe`."""
 
     def __init__(self, policy: Policy, rng: np.random.Generator) -> None:
         self.policy, self.h, self._rng = policy, 1, rng
@@ -272,37 +593,88 @@ class Episode:
         )
 
     def act(self, state: Hashable, *, allowed: Iterable[Hashable] | None = None) -> Hashable:
-        """The action's label. It falls back where it has no choice, or none among `allowed`."""
+        """Choose this step's action, and move on to the next step.
+
+        Args:
+            state: The state, as a label or as the value that the log held.
+            allowed: The labels of the actions that may be taken now; by default, all.
+
+        Returns:
+            The action's label. In a state that the policy does not know, or if its choice is
+            not allowed, it is the first allowed action of the policy's fallback.
+
+        Raises:
+            InputError: If the episode is over, a budget awaits `observe`, or there is no action
+                to fall back on.
+
+        Examples:
+            >>> import ocerl
+            >>> mdp = ocerl.instances.appendix_f(horizon=3)
+            >>> episode = ocerl.MarkovPolicy.from_actions(mdp, [0, 1, 1]).begin()
+            >>> episode.act("s2"), episode.act("s2", allowed=["a1"])
+            ('a2', 'a1')
+        """
         policy = self.policy
-        if self.h > policy.horizon:
+        if not policy.endless and self.h > policy.horizon:
             raise InputError(f"the policy has only {policy.horizon} steps; call begin() again")
         if self._row is not None and isinstance(policy, BudgetPolicy):
             raise InputError("this policy tracks a budget; call observe(reward) after each act")
-        s = policy._state_index.get(str(state))
-        a = NO_CHOICE if s is None else policy.at(self.h, self._trial, self._j, np.array(s))
+        offered = None if allowed is None else self._offered(allowed)
+        s = policy._state_index.find(state)
+        a: Any = NO_CHOICE if s is None else policy.at(self.h, self._trial, self._j, np.array(s))
         if np.ndim(a):
-            a = self._rng.choice(len(policy.actions), p=a) if np.any(a) else NO_CHOICE
-        if allowed is not None and a != NO_CHOICE:
-            allowed = list(allowed)
-            a = a if str(policy.actions[int(a)]) in map(str, allowed) else NO_CHOICE
-        action = self._fall_back(state, allowed) if a == NO_CHOICE else policy.actions[int(a)]
-        self._row = -1 if s is None or a == NO_CHOICE else s * len(policy.actions) + int(a)
+            a = self._rng.choice(len(a), p=a / a.sum()) if np.any(a) else NO_CHOICE
+        if s is None or a == NO_CHOICE or (offered is not None and int(a) not in offered):
+            action, self._row = self._fall_back(state, offered), -1
+        else:
+            action, self._row = policy.actions[int(a)], s * len(policy.actions) + int(a)
         self.h += 1
         return action
 
     def observe(self, reward: float) -> None:
-        """Take the last action's reward off the budget."""
-        if self._row is None or not np.isfinite(reward):
+        """Take the last action's reward off the budget. A policy with no budget ignores it.
+
+        Args:
+            reward: The reward as it was paid, before any discount.
+
+        Raises:
+            InputError: If no action awaits its reward, or the reward is not one finite number.
+
+        Examples:
+            >>> import ocerl
+            >>> mdp = ocerl.instances.history_example()
+            >>> episode = ocerl.plan(mdp, "cvar:0.25", objective="static").policy.begin()
+            >>> action = episode.act("s1")
+            >>> episode.observe(0.996)  # the model's rewards are multiples of 0.5
+            >>> episode.budget
+            0.5
+        """
+        paid = floats(np.nan if is_missing(reward) else reward, "the reward")
+        if self._row is None or paid.size != 1 or not np.isfinite(paid):
             raise InputError("observe takes one finite reward after each act")
-        spent = self.policy.spent(self.h - 1, self._trial, np.array(self._row), np.array(reward))
+        spent = self.policy.spent(self.h - 1, self._trial, np.array(self._row), paid.reshape(()))
         self._j, self._row = self._j - spent, None
 
-    def _fall_back(self, state: Hashable, allowed: Iterable[Hashable] | None) -> Hashable:
-        preferred = [self.policy.actions[a] for a in self.policy.fallback]
-        if allowed is not None:
-            offered = {str(action): action for action in allowed}
-            preferred = [offered[str(a)] for a in preferred if str(a) in offered]
-            preferred += offered.values()
+    def _offered(self, allowed: Iterable[Hashable]) -> dict[int, Hashable]:
+        """The allowed actions by the policy's index of each; any that it lacks is under −1."""
+        index, actions = self.policy._action_index, self.policy.actions
+        one = not isinstance(allowed, Iterable) or (isinstance(allowed, str) and allowed in index)
+        given: list[Any] = [allowed] if one else list(allowed)
+        spelt = {str(label(action)) for action in given}
+        flags = spelt <= {"True", "False"} and spelt.isdisjoint(str(a).title() for a in actions)
+        if len(given) == len(actions) and (flags or (len(given) > 2 and spelt <= {"0", "1"})):
+            raise InputError("allowed looks like a mask; pass the labels of the allowed actions")
+        offered: dict[int, Hashable] = {}
+        for a, action in zip(index.find_all(given).tolist(), given, strict=True):
+            offered.setdefault(a, action)
+        return offered
+
+    def _fall_back(self, state: Hashable, offered: dict[int, Hashable] | None) -> Hashable:
+        fallback = self.policy.fallback
+        if offered is None:
+            preferred = [self.policy.actions[a] for a in fallback]
+        else:
+            preferred = [*(offered[a] for a in fallback if a in offered), *offered.values()]
         if not preferred:
             raise InputError(f"the policy has no action for state {state!r}; pass allowed=")
         return preferred[0]

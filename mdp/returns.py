@@ -2,92 +2,291 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from ocerl.base.arrays import Floats, Ints
 from ocerl.base.errors import InputError
-from ocerl.base.limits import require_room
+from ocerl.base.limits import MAX_HORIZON, require_room
+from ocerl.base.progress import progress
 from ocerl.mdp.laws import Laws
-from ocerl.mdp.model import MDP
+from ocerl.mdp.model import MDP, require_model
 from ocerl.mdp.policy import Policy
+from ocerl.mdp.solve.atoms import Atoms
+from ocerl.mdp.solve.nested import policy_values, require_solvable
+from ocerl.mdp.solve.objective import Objective, TerminalValue
 from ocerl.mdp.step import Step
-from ocerl.risk.utilities import Risk
+from ocerl.risk.spelling import parse_risk
+from ocerl.risk.utilities import Mean, Risk
 
 MAX_ATOMS = 2_000_000
 """Past this many (state, budget, return) atoms in a step, near returns share an interval."""
+MAX_WORK = 10**9
+"""The most atoms × steps that are still to go."""
+_ROUGH_WORK = 2 * 10**7
+"""Once the answer is a range anyway, the atoms of all steps together are about this many."""
 _FINEST = 1 << 40
-
-
-class Atoms(NamedTuple):
-    """Mass that shares a trial, a budget index j, a place and a return so far in [low, high].
-
-    The place is a state, or after the policy has acted, a row s·A + a.
-    """
-
-    trial: Ints
-    j: Ints
-    low: Floats
-    high: Floats
-    place: Ints
-    mass: Floats
-
-    def take(self, index: Any) -> "Atoms":
-        """Some of the atoms."""
-        return Atoms(*(column[index] for column in self))
+_COARSER = tuple(4**n for n in range(7, -1, -1))
+_EXACT_STEPS = 5000
+"""A discounted walk that is still exact goes on for at most this long."""
+_MAX_SPREAD = 50_000_000
+"""The most atoms in a step where budgets keep them from being merged."""
 
 
 @dataclass(frozen=True)
 class ReturnLaw:
-    """Atoms [*batch, n] of the total return: each is between `values` and `upper`.
+    """The law of the return, as atoms along the last axis. `return_law` makes one.
 
-    The two are equal unless there are too many distinct returns to keep apart.
+    Where there are too many distinct returns to keep apart, an atom stands for all those
+    between its entries in `values` and in `upper`. Otherwise the two are equal.
     """
 
     values: Floats
+    """The returns in ascending order."""
     upper: Floats
+    """The largest return that each atom stands for."""
     probabilities: Floats
+    """The chance of each atom."""
+    means: Floats = field(repr=False)
+    """The mean return within each atom."""
 
-    def oce(self, risk: Risk) -> tuple[Floats, Floats]:
-        """A lower and an upper value of the risk."""
-        low, high = (risk.solve(x, self.probabilities)[0] for x in (self.values, self.upper))
-        return low, np.maximum(low, high)
+    def oce(self, risk: Risk | str) -> tuple[Floats, Floats]:
+        """Bound a risk of the return.
+
+        A concave utility does best if each atom sits at its mean, and worst if it is split
+        between its two ends with that same mean. For a convex one it is the other way round.
+
+        Args:
+            risk: A risk, or its spelling.
+
+        Returns:
+            A lower and an upper value, which are equal if no atom is an interval.
+
+        Raises:
+            InputError: If the risk is misspelt.
+
+        Examples:
+            >>> import ocerl
+            >>> mdp = ocerl.instances.model_win(horizon=2)
+            >>> law = ocerl.return_law(mdp, ocerl.MarkovPolicy.from_actions(mdp, [0, 0, 0]))
+            >>> [float(end) for end in law.oce("cvar:0.5")]
+            [0.5, 0.5]
+        """
+        risk, p, width = parse_risk(risk), self.probabilities, self.upper - self.values
+        at_means = risk.solve(self.means, p)[0]
+        if not width.any():
+            return at_means, at_means
+        above = p * ((self.means - self.values) / np.where(width > 0, width, 1)).clip(0, 1)
+        ends = np.concatenate([self.values, self.upper], axis=-1)
+        at_ends = risk.solve(ends, np.concatenate([p - above, above], axis=-1))[0]
+        return np.minimum(at_means, at_ends), np.maximum(at_means, at_ends)
 
 
-def return_law(mdp: MDP, policy: Policy) -> ReturnLaw:
-    """The law of the sum of rewards."""
-    ended = [done for _, done in forward(mdp, policy)]
-    atoms = Atoms(*map(np.concatenate, zip(*ended, strict=True)))
-    groups, group = _merge(atoms, *_keys(atoms._replace(j=np.zeros_like(atoms.j)), _FINEST))
-    column = np.arange(len(groups.trial)) - np.searchsorted(groups.trial, groups.trial)
-    table = np.zeros((3, math.prod(policy.batch), column.max() + 1))
-    table[:, groups.trial, column] = groups.low, groups.high, np.bincount(group, atoms.mass)
-    return ReturnLaw(*table.reshape(3, *policy.batch, -1))
+def return_law(
+    mdp: MDP,
+    policy: Policy,
+    *,
+    discount: float | None = None,
+    terminal_value: TerminalValue | None = None,
+) -> ReturnLaw:
+    """The law of a policy's return, Σ_h γ^(h−1) r_h + γ^H T(s_(H+1)).
 
+    Args:
+        mdp: The model.
+        policy: A tabular policy. States and actions are matched by label.
+        discount: γ, in (0, 1]. By default there is none; a model with no horizon needs one.
+        terminal_value: T, what each state is worth at the horizon: a number for each state, or
+            a mapping from labels in which the states left out are worth 0.
 
-def forward(
-    mdp: MDP, policy: Policy, *, resolution: int = _FINEST
-) -> Iterator[tuple[Atoms, Atoms]]:
-    """For h = 1..H: the mass on each row, and the mass whose episode then ends.
+    Returns:
+        The returns and their probabilities.
 
-    Returns are kept apart to one part in `resolution` of their range; at 0, not at all.
+    Raises:
+        InputError: If the policy does not fit the model, or takes an action that it forbids.
+        LimitError: If the returns are too many to follow over this many steps.
+
+    Examples:
+        >>> import ocerl
+        >>> mdp = ocerl.instances.model_win(horizon=2)
+        >>> policy = ocerl.MarkovPolicy.from_actions(mdp, [0, 0, 0])
+        >>> law = ocerl.return_law(mdp, policy, discount=0.5)
+        >>> law.values.tolist(), law.probabilities.tolist()
+        ([0.5, 1.0], [0.5, 0.5])
     """
-    policy = policy.on(mdp)
-    trials = math.prod(policy.batch)
-    trial, state = np.nonzero(np.broadcast_to(mdp.start, (trials, len(mdp.start))))
-    zero = np.zeros(len(trial))
-    atoms = Atoms(trial, policy.first_budget().ravel()[trial], zero, zero, state, mdp.start[state])
-    for h, step in enumerate(mdp.steps, 1):
-        if not len(atoms.mass):
-            return
-        acted = _act(policy, h, atoms)
-        require_allowed(mdp, h, acted.place)
-        atoms, resolution = _move(policy, h, step, acted, resolution)
-        over = (atoms.place < 0) | (h == mdp.horizon)
-        yield acted, atoms.take(over)
-        atoms = atoms.take(~over)
+    require_model(mdp)
+    objective = Objective.of(
+        "static", "mean", discount=discount, terminal_value=terminal_value, states=mdp.states
+    )
+    require_solvable(mdp, objective)
+    return law_under(mdp, require_policy(policy).on(mdp), objective)
+
+
+def law_under(mdp: MDP, policy: Policy, objective: Objective) -> ReturnLaw:
+    """`return_law` for checked input, and a policy in the model's indices."""
+    walk = Walk(mdp, policy, objective)
+    atoms = Atoms(*map(np.concatenate, zip(*(done for _, done in walk), strict=True)))
+    atoms = atoms._replace(j=np.zeros_like(atoms.j))
+    groups, group = atoms.merged(*atoms.keys(atoms.levels(walk.typical_return), _FINEST))
+    mass, excess = (np.bincount(group, x) for x in (atoms.mass, atoms.total_excess(groups, group)))
+    means = groups.low + excess / np.where(mass > 0, mass, 1)
+    column = np.arange(len(groups.trial)) - np.searchsorted(groups.trial, groups.trial)
+    table = np.zeros((4, math.prod(policy.batch), column.max() + 1))
+    table[:, groups.trial, column] = groups.low, groups.high, mass, means
+    return ReturnLaw(*table.reshape(4, *policy.batch, -1))
+
+
+@dataclass
+class Walk:
+    """Yields, for h = 1, 2, …, the mass on each row and the mass whose return is then complete."""
+
+    mdp: MDP
+    policy: Policy
+    """In the model's indices."""
+    objective: Objective = field(default_factory=lambda: Objective("static", Mean()))
+    resolution: int = _FINEST
+    """Returns are kept apart to one part in this many; at 0, not at all. It falls to make room."""
+
+    @cached_property
+    def typical_return(self) -> float:
+        """A generous size for a return that meets no outlying reward."""
+        sizes = np.sort(abs(self.mdp.rewards))[1:]  # the first is 0
+        return 2 * self._rough_steps * float(sizes[(len(sizes) - 1) // 2]) if len(sizes) else 1.0
+
+    def _steps(self, resolution: int) -> int:
+        """The horizon, or fewer steps if a discount leaves the later ones under the resolution."""
+        if self.objective.discount == 1:
+            return self.mdp.horizon
+        until_small = self.objective.steps_until(1 / (resolution + 1))
+        steps = max(until_small, self.policy.steps_with_budget, 1)
+        return steps if self.mdp.endless else min(steps, self.mdp.horizon)
+
+    @cached_property
+    def _rough_steps(self) -> int:
+        return self._steps(_COARSER[0])
+
+    def _room(self, resolution: int) -> float:
+        """The most atoms in a step. Once the answer is a range, time matters more than digits."""
+        most, steps = MAX_ATOMS + 10_000 * math.prod(self.policy.batch), self._rough_steps
+        rough = min(max(_ROUGH_WORK / steps, most / 40), most / 4)
+        if resolution < _FINEST:
+            return rough
+        # Discounted returns seldom coincide, so they cannot be kept apart over many steps.
+        return rough / 10 if self.objective.discount < 1 and steps > 40 else most
+
+    def __iter__(self) -> Iterator[tuple[Atoms, Atoms]]:
+        mdp, policy, trials = self.mdp, self.policy, math.prod(self.policy.batch)
+        trial, state = np.nonzero(np.broadcast_to(mdp.start, (trials, len(mdp.start))))
+        zero, j = np.zeros(len(trial)), policy.first_budget().ravel()[trial]
+        atoms = Atoms(trial, j, zero, zero, zero, state, mdp.start[state])
+        steps, remedy = self._rough_steps, "use fewer steps, more discount or the dynamic objective"
+        require_room(steps, "the number of steps that matter", remedy, limit=MAX_HORIZON)
+        last = min(self._steps(self.resolution), max(steps, _EXACT_STEPS))
+        for h in progress(range(1, last + 1), "Following the returns"):
+            acted = self._act(h, atoms)
+            work = len(acted.mass) / trials * (steps - h)
+            require_room(work, "distinct returns × steps", remedy, limit=MAX_WORK)
+            atoms = self._move(h, acted)
+            over = atoms.place < 0
+            if over.all() or h >= min(last, self._steps(self.resolution)):
+                yield acted, self._completed(h, atoms)
+                return
+            yield acted, atoms.take(over)
+            atoms = atoms.take(~over)
+
+    def _act(self, h: int, atoms: Atoms) -> Atoms:
+        choice = self.policy.at(h, atoms.trial, atoms.j, atoms.place)
+        if not self.policy.deterministic:
+            atom, action = np.nonzero(choice)
+            atoms = atoms.take(atom)
+            atoms, choice = atoms._replace(mass=atoms.mass * choice[atom, action]), action
+        rows = atoms.place * len(self.policy.actions) + choice
+        require_allowed(self.mdp, h, rows)
+        return atoms._replace(place=rows)
+
+    def _pay(self, h: int, atoms: Atoms, row: Ints, reward: Floats) -> Atoms:
+        j = atoms.j - self.policy.spent(h, atoms.trial, row, reward)
+        return atoms._replace(j=j).plus(self.objective.weight(h) * reward)
+
+    def _move(self, h: int, atoms: Atoms) -> Atoms:
+        """Pay the base reward, merge equal returns, and spread each over its outcomes."""
+        from scipy.sparse import coo_array
+
+        step = self.mdp.step(h)
+        rows, outcomes = step.laws.shape
+        atoms = self._pay(h, atoms, atoms.place, step.base.ravel()[atoms.place])
+        widths = np.bincount(step.laws.entries.row, minlength=rows)
+        unmerged, levels = widths[atoms.place].sum(), atoms.levels(self.typical_return)
+        for resolution in (self.resolution, *(n for n in _COARSER if n < self.resolution)):
+            key, distinct = atoms.keys(levels, resolution)
+            if min(unmerged, len(distinct) * outcomes) <= self._room(resolution):
+                break
+        self.resolution, shape = resolution, (len(distinct), rows)
+        groups, group = atoms.merged(key, distinct)
+        mass = Laws.from_entries(group, atoms.place, atoms.mass, shape)
+        if min(unmerged, len(distinct) * outcomes) > _MAX_SPREAD:
+            size, remedy = widths[mass.entries.outcome].sum(), "use a policy with a coarser grid"
+            require_room(size, "budgets × outcomes", remedy, limit=_MAX_SPREAD)
+        matrix = mass.matrix
+        if 0 < resolution < _FINEST:  # the excess rides in the imaginary part of the same product
+            excess = Laws.from_entries(group, atoms.place, atoms.total_excess(groups, group), shape)
+            matrix = matrix + 1j * excess.matrix
+        spread = coo_array(matrix @ step.laws.matrix)
+        (kept,) = spread.data.real.nonzero()
+        data, outcome = spread.data[kept], spread.col[kept]
+        atoms = groups.take(spread.row[kept])._replace(
+            place=step.next_state[outcome], mass=data.real, excess=data.imag / data.real
+        )
+        return self._pay(h, atoms, np.full(len(kept), -1), step.extra[outcome])
+
+    def _completed(self, h: int, atoms: Atoms) -> Atoms:
+        """Add what is left after step h: the terminal value, or the later steps' range and mean."""
+        mdp, objective = self.mdp, self.objective
+        left = math.inf if mdp.endless else mdp.horizon - h
+        weight = objective.weight(h + 1) * (atoms.place >= 0)
+        if not (left and weight.any()):
+            return atoms.plus(weight * objective.terminal(len(mdp.states)).take(atoms.place))
+        means = policy_values(mdp, self.policy, replace(objective, risk=Mean()), h + 1)
+        mean = means.reshape(-1, len(mdp.states))[atoms.trial, atoms.place]
+        running = np.unique(atoms.place[atoms.place >= 0])
+        low, high = objective.remaining(left, rewards_in_reach(mdp, self.policy, h + 1, running))
+        return atoms._replace(
+            low=atoms.low + weight * low,
+            high=atoms.high + weight * high,
+            excess=atoms.excess + weight * (mean - low),
+        )
+
+
+def rewards_in_reach(mdp: MDP, policy: Policy, h: int, states: Ints) -> tuple[float, float]:
+    """A range, with 0 in it, for all that the policy can be paid from these states at step h on."""
+    from scipy.sparse import csgraph, csr_array
+
+    S, A = len(mdp.states), len(mdp.actions)
+    used: dict[Step, Any] = {}
+    for later in range(min(h, len(policy.table)), len(policy.table) + 1):
+        used[mdp.step(later)] = used.get(mdp.step(later), False) | policy.uses(later).ravel()
+    # Node S is the end of an episode, and node S + 1 leads to the given states.
+    moves = [(np.full(len(states), S + 1), states, np.zeros(len(states)))]
+    for step, rows in used.items():
+        row, outcome, weight = step.laws.entries
+        kept = rows[row] & (weight > 0)
+        moves.append((row[kept] // A, step.next_state[outcome[kept]] % (S + 1), step.rewards[kept]))
+    state, successor, paid = map(np.concatenate, zip(*moves, strict=True))
+    graph = csr_array((np.ones(len(state)), (state, successor)), shape=(S + 2, S + 2))
+    paid = paid[np.isin(state, csgraph.breadth_first_order(graph, S + 1)[0])]
+    return paid.min(), paid.max()
+
+
+def require_policy(policy: object) -> Policy:
+    """Refuse a fit, a plan or an array where a policy belongs."""
+    if not isinstance(policy, Policy):
+        raise InputError(
+            f"cannot evaluate a {type(policy).__name__}; pass a tabular policy, such as "
+            "fit.policy, plan(...).policy or MarkovPolicy.from_actions(mdp, actions)"
+        )
+    return policy
 
 
 def require_allowed(mdp: MDP, h: int, rows: Ints) -> None:
@@ -100,68 +299,3 @@ def require_allowed(mdp: MDP, h: int, rows: Ints) -> None:
             f"at step {h} the policy takes action {mdp.actions[a]} in state {mdp.states[s]}, "
             "which the model does not allow; change the policy there"
         )
-
-
-def _act(policy: Policy, h: int, atoms: Atoms) -> Atoms:
-    choice = policy.at(h, atoms.trial, atoms.j, atoms.place)
-    if not policy.deterministic:
-        atom, action = np.nonzero(choice)
-        atoms = atoms.take(atom)
-        atoms, choice = atoms._replace(mass=atoms.mass * choice[atom, action]), action
-    return atoms._replace(place=atoms.place * len(policy.actions) + choice)
-
-
-def _move(policy: Policy, h: int, step: Step, atoms: Atoms, finest: int) -> tuple[Atoms, int]:
-    """Pay the base reward, merge equal returns, and spread each over its outcomes.
-
-    Also returns the resolution that there was room for.
-    """
-    from scipy.sparse import coo_array
-
-    def pay(atoms: Atoms, row: Ints, reward: Floats) -> Atoms:
-        j = atoms.j - policy.spent(h, atoms.trial, row, reward)
-        return atoms._replace(j=j, low=atoms.low + reward, high=atoms.high + reward)
-
-    rows, outcomes = step.laws.shape
-    room = MAX_ATOMS + 10_000 * math.prod(policy.batch)
-    atoms = pay(atoms, atoms.place, step.base.ravel()[atoms.place])
-    widths = np.bincount(step.laws.entries.row, minlength=rows)
-    unmerged = widths[atoms.place].sum()
-    for resolution in (finest, *(4**n for n in range(9, -1, -1) if 4**n < finest)):
-        key, distinct = _keys(atoms, resolution)
-        size = min(unmerged, len(distinct) * outcomes)
-        # Once the answer is a range anyway, time matters more than its last digits.
-        if size <= (room if resolution == _FINEST else room / 4):
-            break
-    groups, group = _merge(atoms, key, distinct)
-    mass = Laws.from_entries(group, atoms.place, atoms.mass, (len(distinct), rows))
-    size = min(size, widths[mass.entries.outcome].sum()) if size > room else size
-    require_room(size, "budgets × outcomes", "use a policy with a coarser grid", limit=20 * room)
-    spread = coo_array(mass.matrix @ step.laws.matrix)
-    atoms = groups.take(spread.row)._replace(place=step.next_state[spread.col], mass=spread.data)
-    return pay(atoms, np.full(spread.nnz, -1), step.extra[spread.col]), resolution
-
-
-def _keys(atoms: Atoms, resolution: int) -> tuple[Ints, Ints]:
-    """A key for each atom's trial, budget and return, and the distinct keys in ascending order.
-
-    Returns are told apart to one part in `resolution` of their range.
-    """
-    j = atoms.j - atoms.j.min()
-    owner = atoms.trial * (j.max() + 1) + j
-    resolution = min(resolution, (1 << 61) // int(owner.max() + 1))
-    level = (atoms.low - atoms.low.min()) / (np.ptp(atoms.low) or 1) * resolution
-    key = owner * (resolution + 1) + np.rint(level).astype(np.int64)
-    ascending = np.sort(key)
-    return key, ascending[np.diff(ascending, prepend=-1) > 0]
-
-
-def _merge(atoms: Atoms, key: Ints, distinct: Ints) -> tuple[Atoms, Ints]:
-    """One atom for each key, whose range covers its members; and the group of each member."""
-    group = distinct.searchsorted(key)
-    member = np.empty(len(distinct), dtype=np.intp)
-    member[group] = np.arange(len(group))
-    groups = atoms.take(member)
-    np.minimum.at(groups.low, group, atoms.low)
-    np.maximum.at(groups.high, group, atoms.high)
-    return groups, group

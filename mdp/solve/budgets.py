@@ -23,6 +23,7 @@ MAX_OVERDRAFT = 1e-3
 """The most, in grid steps, by which `spent_units` exceeds a reward."""
 MAX_WORK = 10 * MAX_CELLS
 """The most budgets × states × actions, summed over the steps."""
+_COARSER = "use a coarser grid (a larger epsilon) or a shorter horizon"
 
 
 def units(rewards: ArrayLike, unit: float) -> Ints:
@@ -122,9 +123,11 @@ class BudgetGrid:
         """The budgets at step h."""
         return self.offset + self.unit * (self.first(h) + np.arange(self.size(h)))
 
-    def require_room(self, horizon: int, pairs: int, *, work: int = MAX_WORK) -> None:
+    def require_room(
+        self, horizon: int, pairs: int, *, work: int = MAX_WORK, remedy: str = _COARSER
+    ) -> None:
         """Refuse a grid that is too fine for this many states × actions."""
-        table, remedy = "budgets × states × actions", "use a coarser grid (a larger epsilon)"
+        table = "budgets × states × actions"
         require_room(self.size(horizon + 1) * pairs, table, remedy)
         total = horizon * (self.size(1) + self.size(horizon)) / 2 * pairs
         require_room(total, f"{table} over all steps", remedy, limit=work)
@@ -145,20 +148,25 @@ class BudgetGrid:
         `credits` [*batch, S, A], in grid steps, is taken off the budget in place of the reward.
         `combine` replaces the expectation, from [*batch, outcomes, b] to [*batch, S·A, b].
         """
-        paid = self.spent(h, step.base) if credits is None else credits
-        extra = self.spent(h, step.extra) * (credits is None)
+        paid, extra = (
+            self.spent(h, r).clip(self.least, self.most) for r in (step.base, step.extra)
+        )
+        if credits is not None:
+            paid, extra = credits, 0 * extra
         targets = self._targets(h, step, V, ended, paid, extra)
         return self._after_paying(h, (combine or step.laws.times)(targets), paid.max() - paid)
 
     def backup_in_parts(
-        self, h: int, step: Step, V: Floats, ended: Floats
+        self, step: Step, V: Floats, ended: Floats, paid: Ints, extra: Ints
     ) -> Iterator[tuple[slice, Floats]]:
-        """The plain `backup`, a run of states at a time, so that Q is never held whole."""
-        paid = units(step.base, self.unit)
-        targets = self._targets(h, step, V, ended, paid, units(step.extra, self.unit))
+        """The plain `backup` at h = 1, a run of states at a time, so that Q is never held whole.
+
+        `paid` and `extra` are the step's two kinds of reward, in grid steps.
+        """
+        targets = self._targets(1, step, V, ended, paid, extra)
         shifts = paid.max() - paid
         for states, laws in step.parts:
-            yield states, self._after_paying(h, laws.times(targets), shifts[states])
+            yield states, self._after_paying(1, laws.times(targets), shifts[states])
 
     def _targets(
         self, h: int, step: Step, V: Floats, ended: Floats, paid: Ints, extra: Ints

@@ -9,7 +9,7 @@ from ocerl.base.arrays import Floats
 from ocerl.base.limits import require_room
 from ocerl.mdp.model import MDP
 from ocerl.mdp.policy import MarkovPolicy, Policy
-from ocerl.mdp.returns import forward, require_allowed
+from ocerl.mdp.returns import Walk, require_allowed
 
 
 def occupancy(mdp: MDP, policy: Policy) -> Floats:
@@ -25,7 +25,7 @@ def occupancy(mdp: MDP, policy: Policy) -> Floats:
             arrivals = np.bincount(step.next_state % (S + 1), rows @ step.laws.matrix, S + 1)
             present = arrivals[:S].astype(np.float64)
         return d.reshape(mdp.horizon, S, A)
-    for h, (atoms, _) in enumerate(forward(mdp, policy, resolution=0)):
+    for h, (atoms, _) in enumerate(Walk(mdp, policy.on(mdp), resolution=0)):
         np.add.at(d[h], (atoms.trial, atoms.place), atoms.mass)
     return d.reshape(mdp.horizon, *policy.batch, S, A)
 

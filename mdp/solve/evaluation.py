@@ -1,105 +1,109 @@
-"""The exact value of any policy."""
+"""The value of any tabular policy on a known model."""
 
 from collections import deque
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from ocerl.base.arrays import Floats
-from ocerl.base.errors import InputError
 from ocerl.mdp.model import MDP, require_model
 from ocerl.mdp.policy import BudgetPolicy, Policy
-from ocerl.mdp.returns import return_law
+from ocerl.mdp.returns import law_under, require_policy, rewards_in_reach
 from ocerl.mdp.row_risk import row_risk
-from ocerl.mdp.solve.budgets import BudgetGrid, spent_units
 from ocerl.mdp.solve.coverage import occupancy
-from ocerl.mdp.solve.induction import backward_induction, checked_objective
-from ocerl.risk.spelling import parse_risk
-from ocerl.risk.utilities import Mean, Risk
+from ocerl.mdp.solve.induction import backward_induction
+from ocerl.mdp.solve.nested import policy_values, require_solvable, taken
+from ocerl.mdp.solve.objective import Objective, TerminalValue
+from ocerl.mdp.solve.value import Value as Value
+from ocerl.risk.utilities import Risk
 
 
-class Value(float):
-    """A float that is the exact value, or else the lower end of a range up to `upper`."""
+def evaluate(
+    mdp: MDP,
+    policy: Policy,
+    risk: Risk | str,
+    *,
+    objective: str,
+    discount: float | None = None,
+    terminal_value: TerminalValue | None = None,
+) -> Any:
+    """The value of a policy, as it acts when it is deployed.
 
-    upper: float
+    Args:
+        mdp: The model.
+        policy: A tabular policy. States and actions are matched by label.
+        risk: A risk, or its spelling, such as "cvar:0.1".
+        objective: "static" for the risk of the return, Σ_h γ^(h−1) r_h + γ^H T(s_(H+1)).
+            "dynamic" for V_h = risk(r_h + γ V_(h+1)) from V_(H+1) = T, averaged over the actions
+            of a random policy.
+        discount: γ, in (0, 1]. By default there is none, whatever the policy was made for. A
+            model with no horizon needs one.
+        terminal_value: T, what each state is worth at the horizon: a number for each state, or
+            a mapping from labels in which the states left out are worth 0.
 
-    def __new__(cls, value: float, upper: float | None = None) -> Self:
-        self = super().__new__(cls, value)
-        apart = upper is not None and upper - value > 1e-9 * abs(value) + 1e-12
-        self.upper = float(upper if upper is not None and apart else value)
-        return self
+    Returns:
+        A `Value`, which is a float. It is a range only under the static objective, when the
+        distinct returns are too many to keep apart. For the policies of many trials, an array
+        of lower values.
 
-    @property
-    def value(self) -> float:
-        """The plain float."""
-        return float(self)
+    Raises:
+        InputError: If the policy does not fit the model, or reaches a state in which it takes an
+            action that the model forbids.
+        LimitError: If the job is past a limit of size.
 
-    @property
-    def exact(self) -> bool:
-        """Whether the lower and the upper value agree."""
-        return self.upper == self
-
-
-def evaluate(mdp: MDP, policy: Policy, risk: Risk | str, *, objective: str) -> Any:
-    """The value of a policy as deployed: a `Value`, or for a batch an array of lower values.
-
-    The static value is the risk of the total return. The dynamic one applies the risk to the
-    reward plus the next value at each step, and averages over a random policy's actions.
+    Examples:
+        >>> import ocerl
+        >>> mdp = ocerl.instances.model_win(horizon=2)
+        >>> policy = ocerl.MarkovPolicy.from_actions(mdp, [0, 0, 0])
+        >>> ocerl.evaluate(mdp, policy, "cvar:0.5", objective="static")
+        0.5
+        >>> forever = mdp.with_horizon(None)
+        >>> policy = ocerl.MarkovPolicy.from_actions(forever, [0, 0, 0])
+        >>> round(ocerl.evaluate(forever, policy, "mean", objective="dynamic", discount=0.9), 6)
+        5.0
     """
     require_model(mdp)
-    risk, objective = parse_risk(risk), checked_objective(objective)
-    if not isinstance(policy, Policy):
-        raise InputError(
-            f"cannot evaluate a {type(policy).__name__}; pass a tabular policy, such as "
-            "fit.policy, plan(...).policy or MarkovPolicy.from_actions(mdp, actions)"
-        )
-    policy = policy.on(mdp)
-    if objective == "static" and (isinstance(policy, BudgetPolicy) or not risk.time_consistent):
-        low, high = return_law(mdp, policy).oce(risk)
+    goal = Objective.of(
+        objective, risk, discount=discount, terminal_value=terminal_value, states=mdp.states
+    )
+    require_solvable(mdp, goal)
+    policy = require_policy(policy).on(mdp)
+    if not goal.nested:
+        low, high = law_under(mdp, policy, goal).oce(goal.risk)
     else:
-        if not all(step.allowed.all() for step in set(mdp.steps)):
-            occupancy(mdp, policy)  # refuses an action that its state lacks, if it is reached
-        if isinstance(policy, BudgetPolicy):
-            V = _with_budget(mdp, policy, risk)
+        _require_allowed_where_reached(mdp, policy)
+        if isinstance(policy, BudgetPolicy) and policy.steps_with_budget:
+            V = _with_budget(mdp, policy, goal)
         else:
-            V = _markov(mdp, policy, risk, over_actions=risk if objective == "static" else Mean())
-        low = high = risk.solve(V, mdp.start)[0]
+            V = policy_values(mdp, policy, goal)
+        low = high = goal.risk.solve(V, mdp.start)[0]
     return low if policy.batch else Value(float(low), float(high))
 
 
-def _taken(Q: Floats, actions: Any) -> Floats:
-    return np.take_along_axis(Q, actions[..., None].astype(np.intp), axis=-1)[..., 0]
+def _require_allowed_where_reached(mdp: MDP, policy: Policy) -> None:
+    def breaks_a_rule(h: int) -> bool:
+        allowed = mdp.step(h).allowed
+        return not allowed.all() and bool((policy.uses(h) & ~allowed)[allowed.any(axis=1)].any())
+
+    steps = len(policy.table)
+    if any(map(breaks_a_rule, range(1, steps + 1))):
+        # A stationary policy reaches within S steps every state that it ever will.
+        occupancy(mdp.with_horizon(steps + len(mdp.states)) if mdp.endless else mdp, policy)
 
 
-def _markov(mdp: MDP, policy: Policy, risk: Risk, *, over_actions: Risk) -> Floats:
-    def follow(h: int, Q: Floats) -> tuple[Floats, None]:
-        table = policy.table[h - 1]
-        return _taken(Q, table) if policy.deterministic else over_actions.solve(Q, table)[0], None
-
-    terminal = np.zeros((*policy.batch, len(mdp.states)))
-    stages = backward_induction(
-        mdp.horizon, terminal, lambda h, V: mdp.step(h).backup(risk, V), follow
-    )
-    return deque(stages, maxlen=1)[0].V
-
-
-def _with_budget(mdp: MDP, policy: BudgetPolicy, risk: Risk) -> Floats:
-    """The dynamic recursion on pairs of state and budget."""
-    H, S, j = mdp.horizon, len(mdp.states), policy.first_budget()
-    paid = (
-        spent_units(mdp.rewards, policy.unit)
-        if policy.credits is None
-        else np.append(policy.credits, 0)
-    )
-    grid = BudgetGrid(policy.unit, int(j.min()), int(j.max()), int(paid.min()), int(paid.max()))
-    grid.require_room(H, j.size * max(step.laws.weights.size for step in set(mdp.steps)))
+def _with_budget(mdp: MDP, policy: BudgetPolicy, objective: Objective) -> Floats:
+    """The nested recursion on pairs of state and budget."""
+    H, S, j = policy.steps_with_budget, len(mdp.states), policy.first_budget()
+    grid = policy.grid(rewards_in_reach(mdp, policy, 1, np.flatnonzero(mdp.start)))
+    entries = j.size * max(step.laws.weights.size for step in set(mdp.steps))
+    grid.require_room(H, entries, remedy="evaluate a policy that was made with a larger epsilon")
 
     def backup(h: int, V: Floats) -> Floats:
         step = mdp.step(h)
 
         def combine(targets: Floats) -> Floats:
-            values = targets.swapaxes(-1, -2) + step.extra
-            return row_risk(risk, step.laws, values).swapaxes(-1, -2)
+            values = objective.discount * targets.swapaxes(-1, -2) + step.extra
+            return row_risk(objective.risk_at(h), step.laws, values).swapaxes(-1, -2)
 
         credits = None if policy.credits is None else policy.credits[h - 1]
         ended = np.zeros(grid.size(h + 1))
@@ -108,8 +112,9 @@ def _with_budget(mdp: MDP, policy: BudgetPolicy, risk: Risk) -> Floats:
     def follow(h: int, Q: Floats) -> tuple[Floats, None]:
         trial, index, state = np.ogrid[: j.size, : grid.size(h), :S]
         actions = policy.at(h, trial, grid.first(h) + index, state)
-        return _taken(Q, actions.reshape(Q.shape[:-1])), None
+        return taken(Q, actions.reshape(Q.shape[:-1])), None
 
-    terminal = np.zeros((*policy.batch, grid.size(H + 1), S))
+    later = policy_values(mdp, policy, objective, H + 1)[..., None, :]
+    terminal = np.broadcast_to(later, (*policy.batch, grid.size(H + 1), S))
     V = deque(backward_induction(H, terminal, backup, follow), maxlen=1)[0].V
     return np.take_along_axis(V, (j - grid.low)[..., None, None], axis=-2)[..., 0, :]

@@ -11,6 +11,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from ocerl.base.arrays import Bools, Floats, Ints
+from ocerl.base.progress import progress
 from ocerl.mdp.solve.objective import ObjectiveName as ObjectiveName
 from ocerl.mdp.solve.objective import checked_objective as checked_objective
 
@@ -33,13 +34,15 @@ def backward_induction(
     terminal: Values,
     backup: Callable[[int, Values], ActionValues],
     choose: Callable[[int, ActionValues], tuple[Values, Any]],
+    *,
+    first: int = 1,
 ) -> Iterator[Stage[Values, ActionValues]]:
-    """For h = H..1: Q_h = backup(h, V_{h+1}), then V_h and the choice = choose(h, Q_h).
+    """For h = H down to `first`: Q_h = backup(h, V_(h+1)), and (V_h, choice) = choose(h, Q_h).
 
     Stages are yielded, so that callers keep only what they need.
     """
     V = terminal
-    for h in range(horizon, 0, -1):
+    for h in progress(range(horizon, first - 1, -1), "Backward induction"):
         Q = backup(h, V)
         V, choice = choose(h, Q)
         yield Stage(h, Q, V, choice)

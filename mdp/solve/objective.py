@@ -96,6 +96,10 @@ class Objective:
         """γ^(h−1): what a reward of 1 at step h adds to the return."""
         return self.discount ** (h - 1)
 
+    def steps_until(self, weight: float) -> int:
+        """How many steps pass before the weight of the next has fallen to `weight`, for γ < 1."""
+        return max(math.ceil(math.log(max(weight, 1e-300)) / math.log(self.discount)), 0)
+
     def risk_at(self, h: int) -> Risk:
         """The risk that the nested recursion applies at step h.
 
@@ -194,7 +198,9 @@ def _by_state(terminal_value: TerminalValue, states: Sequence[Hashable]) -> Floa
         for state, value in terminal_value.items():
             if (s := index.find(state)) is None:
                 raise InputError(f"terminal_value names {state!r}, which is not a state; remove it")
-            values[s] = floats(value, f"the terminal value of {state!r}")
+            if np.ndim(number := floats(value, f"the terminal value of {state!r}")):
+                raise InputError(f"the terminal value of {state!r} must be one number")
+            values[s] = number
     else:
         values = floats(terminal_value, "terminal_value").copy()
     if values.shape != (len(states),):

@@ -2,27 +2,30 @@
 
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from ocerl.base.arrays import Floats
 from ocerl.mdp.model import MDP, require_model
 from ocerl.mdp.policy import MarkovPolicy, Policy
-from ocerl.mdp.solve.evaluation import Value
-from ocerl.mdp.solve.induction import ObjectiveName, backward_induction, checked_objective, greedy
+from ocerl.mdp.solve.nested import optimal_values, require_solvable
+from ocerl.mdp.solve.objective import Objective, TerminalValue
 from ocerl.mdp.solve.static_planning import plan_static
-from ocerl.risk.spelling import parse_risk
-from ocerl.risk.utilities import Mean, Risk
+from ocerl.mdp.solve.value import Value
+from ocerl.risk.utilities import Risk
 
 
 @dataclass(frozen=True)
 class Plan:
-    """The optimum is in [value, upper], and the policy is worth at least `value`."""
+    """What `plan` finds: an optimal policy and its value, or a range that holds the optimum."""
 
     value: float
+    """The optimum. If it is not exact, this is a `Value` that prints as a range; as a float it
+    is the lower end, which the policy is worth at least."""
     upper: float
+    """The most that the optimum can be."""
     policy: Policy
+    """A `MarkovPolicy`, or a `BudgetPolicy` where the rewards so far matter."""
     values: Floats | None = field(default=None, repr=False)
-    """V[h − 1, s] for h = 1..H + 1, where the optimal policy is Markov."""
+    """For a Markov policy, V[h − 1, s] for h = 1..H + 1. With no horizon, the last row serves
+    every later step, and a stationary policy has only that row."""
 
     @property
     def exact(self) -> bool:
@@ -30,39 +33,66 @@ class Plan:
         return self.value == self.upper
 
 
-def plan(mdp: MDP, risk: Risk | str, *, objective: str, epsilon: float | None = None) -> Plan:
-    """Solve a model. Ties go to the first action.
+def plan(
+    mdp: MDP,
+    risk: Risk | str,
+    *,
+    objective: str,
+    discount: float | None = None,
+    terminal_value: TerminalValue | None = None,
+    epsilon: float | None = None,
+) -> Plan:
+    """Find an optimal policy of a known model. Ties go to the first action.
 
-    The static optimum is exact for the mean and the entropic risk, and for other risks when the
-    rewards share a lattice that fits in memory. Otherwise rewards are rounded down and up to a
-    grid, whose step `epsilon` sets.
+    The dynamic optimum is exact, and so is the static one for the mean and the entropic risk.
+    For other static risks it is exact when the discounted rewards are whole multiples of a step
+    that is not too fine. Otherwise they are rounded down and up to a grid, which gives a range.
+
+    Args:
+        mdp: The model. If it has no horizon, the policy acts for ever.
+        risk: A risk, or its spelling, such as "cvar:0.1".
+        objective: "static" for the risk of the return, Σ_h γ^(h−1) r_h + γ^H T(s_(H+1)).
+            "dynamic" for V_h = risk(r_h + γ V_(h+1)), from V_(H+1) = T.
+        discount: γ, in (0, 1]. By default there is none; a model with no horizon needs one.
+        terminal_value: T, what each state is worth at the horizon: a number for each state, or
+            a mapping from labels in which the states left out are worth 0.
+        epsilon: The step of that grid. A smaller one narrows the range, and takes longer.
+
+    Returns:
+        The policy, with the optimal value or a range that holds it.
+
+    Raises:
+        InputError: If an argument is out of range, or does not fit the model.
+        LimitError: If the job is past a limit of size.
+
+    Examples:
+        >>> import ocerl
+        >>> mdp = ocerl.instances.appendix_f(horizon=5)
+        >>> best = ocerl.plan(mdp, "cvar:0.5", objective="static")
+        >>> round(best.value, 4), best.exact
+        (1.8997, True)
+        >>> best = ocerl.plan(mdp.with_horizon(None), "cvar:0.5", objective="dynamic", discount=0.9)
+        >>> best.policy.begin().act("s2")
+        'a2'
     """
     require_model(mdp)
-    risk, checked = parse_risk(risk), checked_objective(objective)
-    if checked == "dynamic" or risk.time_consistent:
-        return _plan_markov(mdp, risk, checked)
-    low, high, policy = plan_static(mdp, risk, epsilon)
-    if high > low:  # by Jensen's inequality, no OCE is above the mean
-        high = min(high, _plan_markov(mdp, Mean(), checked).value)
-    return Plan(low, Value(low, high).upper, policy)
-
-
-def _plan_markov(mdp: MDP, risk: Risk, objective: ObjectiveName) -> Plan:
-    values, actions = np.zeros((mdp.horizon + 1, len(mdp.states))), []
-    for stage in backward_induction(
-        mdp.horizon,
-        values[-1],
-        lambda h, V: mdp.step(h).backup(risk, V),
-        lambda h, Q: greedy(Q, mdp.step(h).allowed),
-    ):
-        values[stage.h - 1] = stage.V
-        actions.append(stage.choice)
-    value = float(risk.solve(values[0], mdp.start)[0])
+    goal = Objective.of(
+        objective, risk, discount=discount, terminal_value=terminal_value, states=mdp.states
+    )
+    require_solvable(mdp, goal)
+    if not goal.nested:
+        low, high, with_budget = plan_static(mdp, goal, epsilon)
+        optimum = Value(low, high)
+        return Plan(low if optimum.exact else optimum, optimum.upper, with_budget)
+    values, actions = optimal_values(mdp, goal)
+    value = float(goal.risk.solve(values[0], mdp.start)[0])
     policy = MarkovPolicy(
-        table=tuple(reversed(actions)),
+        table=tuple(actions),
         states=mdp.states,
         actions=mdp.actions,
-        risk=risk,
-        objective=objective,
+        risk=goal.risk,
+        objective=goal.name,
+        discount=goal.discount,
+        endless=mdp.endless,
     )
     return Plan(value, value, policy, values)

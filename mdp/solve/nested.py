@@ -1,0 +1,135 @@
+"""Optimal values, and the values of Markov policies, where V_h = risk(r + γ V_(h+1)).
+
+That covers the dynamic objective, and the static one under the mean or the entropic risk.
+"""
+
+import math
+from collections import deque
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from ocerl.base.arrays import Floats, Ints
+from ocerl.base.errors import InputError, LimitError
+from ocerl.base.limits import MAX_HORIZON, require_room
+from ocerl.mdp.model import MDP
+from ocerl.mdp.policy import Policy
+from ocerl.mdp.solve import stationary
+from ocerl.mdp.solve.induction import Stage, backward_induction, greedy
+from ocerl.mdp.solve.objective import Objective
+from ocerl.risk.utilities import Entropic, Mean, Risk
+
+MAX_ENDLESS_DISCOUNT = 1 - 1e-7
+"""Closer to 1, one step's reward is lost in the rounding of a value."""
+
+
+def require_solvable(mdp: MDP, objective: Objective) -> None:
+    """Refuse a model and an objective that have no value together."""
+    if mdp.endless and objective.discount > MAX_ENDLESS_DISCOUNT:
+        raise InputError(
+            f"with no horizon, the discount must be at most {MAX_ENDLESS_DISCOUNT}; pass one "
+            "such as 0.95, or a horizon"
+        )
+    if objective.terminal_value is None:
+        return
+    if mdp.endless:
+        raise InputError("a terminal value is paid at the horizon; pass a horizon, or leave it out")
+    if len(paid := np.flatnonzero(objective.terminal_value * _terminal_states(mdp))):
+        raise InputError(
+            f"state {mdp.states[paid[0]]} is terminal, so an episode ends there before a terminal "
+            "value is paid; add its value to the rewards that lead to it"
+        )
+
+
+def _terminal_states(mdp: MDP) -> Any:
+    return ~np.any([step.allowed.any(axis=1) for step in set(mdp.steps)], axis=0)
+
+
+def optimal_values(mdp: MDP, objective: Objective) -> tuple[Floats, list[Ints]]:
+    """V[h − 1, s] and the best actions of each step, from h = 1. Ties go to the first action.
+
+    With a horizon, V ends with V_(H+1). With none, the last of each serves every later step.
+    """
+    S, steps = len(mdp.states), _varying_steps(mdp, objective)
+    require_room(steps * S, "steps × states", "use a smaller discount or the dynamic objective")
+    values, actions = np.empty((steps + 1, S)), []
+    if mdp.endless:
+        values[-1], for_ever = stationary.optimal(mdp.step(1), _late(objective), objective.discount)
+        actions.append(for_ever)
+    else:
+        values[-1] = objective.terminal(S)
+    for stage in _stages(
+        mdp, objective, steps, values[-1], lambda h, Q: greedy(Q, mdp.step(h).allowed)
+    ):
+        values[stage.h - 1] = stage.V
+        if not (mdp.endless and len(actions) == 1 and (stage.choice == actions[0]).all()):
+            actions.append(stage.choice)
+    return values, actions[::-1]
+
+
+def policy_values(mdp: MDP, policy: Policy, objective: Objective, first: int = 1) -> Floats:
+    """V[*batch, S] at step `first`, for a policy on the model that has no budget from there on."""
+    S, steps = len(mdp.states), max(_varying_steps(mdp, objective), len(policy.table) - 1)
+    V = np.broadcast_to(objective.terminal(S), (*policy.batch, S))
+    if mdp.endless:
+        V, for_ever = np.empty(V.shape), policy.by_state(len(policy.table))
+        for trial in np.ndindex(policy.batch):
+            V[trial] = stationary.value_of(
+                mdp.step(1), _late(objective), objective.discount, for_ever[trial]
+            )
+
+    def follow(h: int, Q: Floats) -> tuple[Floats, None]:
+        table = policy.by_state(h)
+        if policy.deterministic:
+            return taken(Q, table), None
+        return objective.over_actions(h).solve(Q, table)[0], None
+
+    last = deque(_stages(mdp, objective, steps, V, follow, first), maxlen=1)
+    return last[0].V if last else V
+
+
+def taken(Q: Floats, actions: Any) -> Floats:
+    """The entries of Q [..., A] at the actions [...]."""
+    return np.take_along_axis(Q, actions[..., None].astype(np.intp), axis=-1)[..., 0]
+
+
+def _stages(
+    mdp: MDP,
+    objective: Objective,
+    steps: int,
+    terminal: Floats,
+    choose: Callable[[int, Floats], tuple[Floats, Any]],
+    first: int = 1,
+) -> Iterator[Stage[Floats, Floats]]:
+    def backup(h: int, V: Floats) -> Floats:
+        return mdp.step(h).backup(objective.risk_at(h), objective.discount * V)
+
+    return backward_induction(steps, terminal, backup, choose, first=first)
+
+
+def _late(objective: Objective) -> Risk:
+    """The risk that the recursion tends to as h grows."""
+    return objective.risk if objective.stationary else Mean()
+
+
+def _varying_steps(mdp: MDP, objective: Objective) -> int:
+    """The horizon; or with none, the steps after which the recursion stays the same.
+
+    By Hoeffding's lemma, the entropic risk of a return within a range of width w is within
+    |β|w²/8 of its mean. The discount shrinks w until that is lost in rounding.
+    """
+    if not mdp.endless:
+        return mdp.horizon
+    low, high = objective.remaining(math.inf, mdp.rewards)
+    if objective.stationary or not isinstance(objective.risk, Entropic) or low == high:
+        return 0
+    smallest = abs(mdp.rewards[mdp.rewards != 0]).min()
+    width = math.sqrt(8e-12 * smallest) / math.sqrt(abs(float(objective.risk.beta)))
+    steps = objective.steps_until(width / (high - low))
+    if steps > MAX_HORIZON:
+        raise LimitError(
+            f"the static entropic risk at this discount takes {steps:,} steps to settle, past the "
+            f"limit of {MAX_HORIZON:,}; use a smaller discount or the dynamic objective"
+        )
+    return steps

@@ -3,23 +3,26 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ocerl.algorithms.fit import Fit
+from ocerl.algorithms.learners import learner_named
 from ocerl.algorithms.tabular.soce_pvi import soce_pvi
+from ocerl.base.arrays import whole
 from ocerl.base.errors import LimitError
+from ocerl.base.progress import progress
 from ocerl.bounds.catalogue import statements
+from ocerl.bounds.statement import Statement
 from ocerl.mdp.counts import Counts
 from ocerl.mdp.hard_family import hard_family
-from ocerl.mdp.policy import MarkovPolicy
+from ocerl.mdp.policy import BudgetPolicy, MarkovPolicy
 from ocerl.risk.spelling import parse_risk
 from ocerl.risk.utilities import Entropic, Risk
 from ocerl.verify.evidence.problem import Problem
-from ocerl.verify.evidence.trials import TheoremTrial
+from ocerl.verify.evidence.trials import DELTA, TheoremTrial
 
-DELTA = 0.1
 ENDLESS = 1e100
 """A number of episodes at which only the grid's share of a bound is left."""
 
@@ -43,7 +46,7 @@ class Design(NamedTuple):
         return [self.base._replace(**{name: x}) for x in self.sweeps[name]]
 
 
-USUAL = Design(
+STANDARD = Design(
     Sizes(K=10**16, S=16, c_star=4),
     {"K": (10**14, 10**16, 10**18), "S": (8, 16, 32), "c_star": (4, 16, 64)},
 )
@@ -51,7 +54,7 @@ LATE = Design(
     Sizes(K=10**18, S=8, c_star=4),
     {"K": (4 * 10**16, 2 * 10**17, 10**18), "S": (4, 8, 16), "c_star": (4, 16, 64)},
 )
-"""Fewer states and more episodes, for a theorem whose burn-in is past the usual design."""
+"""Fewer states and more episodes, for a theorem whose burn-in is past the standard design."""
 
 
 class Measures(NamedTuple):
@@ -76,15 +79,31 @@ class Slack:
     exponents: dict[str, Measures]
     """NaN where a quantity is not positive."""
 
+    @property
+    def ratios(self) -> dict[str, float | None]:
+        """The bound over the loss and over the gap, to two digits, where those are positive."""
+        bound, below = self.base.bound, {"loss": self.base.loss, "gap": self.base.gap}
+        return {name: float(f"{bound / x:.2g}") if x > 0 else None for name, x in below.items()}
+
+    def summary(self) -> dict[str, Any]:
+        """The measurement as plain, rounded data, such as a row of docs/slack.csv."""
+        setting = {"claim": self.claim, "risk": str(self.risk), "K": float(self.design.base.K)}
+        ratios = {f"bound_over_{name}": ratio for name, ratio in self.ratios.items()}
+        exponents = {
+            f"{name}_in_{size}": None if np.isnan(x) else round(x, 2)
+            for size, measures in self.exponents.items()
+            for name, x in measures._asdict().items()
+        }
+        return setting | ratios | exponents
+
     def row(self) -> str:
-        """A line of `slack_table`."""
-        bound, gap, loss = self.base
-        ratios = [f"{float(f'{bound / x:.2g}'):,g}" if x > 0 else "–" for x in (loss, gap)]
+        """A line of `slack_table`. A † marks the later design, and a dash what is undefined."""
+        ratios = ["–" if x is None else f"{x:,g}" for x in self.ratios.values()]
         slopes = [
             " / ".join("–" if np.isnan(x) else f"{x:z.2f}" for x in each)
             for each in self.exponents.values()
         ]
-        name = self.claim if self.design is USUAL else f"{self.claim} †"
+        name = self.claim if self.design is STANDARD else f"{self.claim} †"
         return f"| {' | '.join([name, str(self.risk), *ratios, *slopes])} |"
 
 
@@ -104,26 +123,50 @@ def _hard_problem(risk: Risk, objective: str, sizes: Sizes) -> Problem:
 
 def _attainable(problem: Problem, fit: Fit) -> float:
     """What V̂ tends to as K grows: V*, or for a static learner the optimum on its grid."""
-    if problem.objective == "dynamic":
+    if not isinstance(fit.policy, BudgetPolicy):
         return problem.optimum.value
     mdp, unit = problem.mdp, fit.policy.unit
-    # This learner's lower estimate of a reward of 1 rounds down by a whole step.
-    kept = 1 - unit if fit.algorithm == "soce-plsvi-repaired" else 1
+    # On a fixed grid, the learner's lower estimate of a reward of 1 rounds down by a whole step.
+    kept = 1 - unit if learner_named(fit.algorithm).grid == "fixed" else 1
     steps = tuple(replace(step, base=kept * step.base) for step in mdp.steps)
     exact = Counts(steps, mdp.start, mdp.states, mdp.actions, episodes=1)
     return float(soce_pvi(exact, problem.risk, delta=DELTA, epsilon=unit, bonus_scale=0).value)
 
 
-def slack(claim: str, risk: Risk | str, *, trials: int = 200, seed: int = 0) -> Slack:
-    """Measure one upper bound, on the first design whose every point meets its assumptions."""
-    theorem, chosen, rng = TheoremTrial(claim), parse_risk(risk), np.random.default_rng(seed)
+def slack(claim: str | Statement, risk: Risk | str, *, trials: int = 200, seed: int = 0) -> Slack:
+    """Measure how far an upper bound lies above its own learner's loss, on hard two-armed models.
+
+    Args:
+        claim: The bound, such as `"oce-3.1-repaired"`.
+        risk: The risk measure, such as `"cvar:0.9"`.
+        trials: The number of logs that each mean is taken over.
+        seed: The seed of those logs.
+
+    Returns:
+        The measurement. Its `base` has the `bound`, the mean `gap` V* − V̂ and the mean `loss` at
+        one setting. Its `exponents` have the rates at which each grows with `"K"`, `"S"` and
+        `"c_star"`.
+
+    Raises:
+        InputError: If the claim is unknown or is a lower bound, or the risk is not one it covers.
+        LimitError: If the theorem's burn-in is not met by 10¹⁸ episodes.
+
+    Examples:
+        >>> import ocerl
+        >>> measured = ocerl.slack("oce-3.1-repaired", "mean", trials=5)
+        >>> round(measured.exponents["K"].bound, 1)
+        -0.5
+    """
+    theorem, chosen = TheoremTrial(claim), parse_risk(risk)
+    trials, rng = whole(trials, "trials"), np.random.default_rng(whole(seed, "seed", least=0))
+    name = theorem.statement.id
 
     @cache
     def problem_at(sizes: Sizes) -> Problem:
         return _hard_problem(chosen, theorem.objective, sizes)
 
     def applies(design: Design) -> bool:
-        points = (point for name in design.sweeps for point in design.along(name))
+        points = (point for size in design.sweeps for point in design.along(size))
         return all(theorem.bound(problem_at(p), episodes=p.K, delta=DELTA)[1] for p in points)
 
     @cache
@@ -134,24 +177,32 @@ def slack(claim: str, risk: Risk | str, *, trials: int = 200, seed: int = 0) -> 
         gap, loss = _attainable(problem, fit) - fit.value, problem.loss(fit.policy)
         return Measures(float(limit - floor), float(gap.mean()), float(loss.mean()))
 
-    design = next(filter(applies, (USUAL, LATE)), None)
+    design = next(filter(applies, (STANDARD, LATE)), None)
     if design is None:
-        raise LimitError(f"{claim} does not apply under {chosen} by K = 10¹⁸; try another risk")
+        raise LimitError(f"{name} does not apply under {chosen} by K = 10¹⁸; try another risk")
     base, exponents = measure(design.base), {}
-    for name in design.sweeps:
-        points = design.along(name)
-        x = np.log([{**problem_at(p).sizes, "K": float(p.K)}[name] for p in points])
+    for size in progress(design.sweeps, "Measuring"):
+        points = design.along(size)
+        x = np.log([{**problem_at(p).sizes, "K": float(p.K)}[size] for p in points])
         y = np.array([measure(point) for point in points])
         y = np.log(np.where(y > 0, y, np.nan))
-        exponents[name] = Measures(*((x - x.mean()) @ y / (len(x) * x.var())).tolist())
-    return Slack(theorem.statement.id, chosen, design, base, exponents)
+        exponents[size] = Measures(*((x - x.mean()) @ y / (len(x) * x.var())).tolist())
+    return Slack(name, chosen, design, base, exponents)
+
+
+def slacks(*, trials: int = 200) -> Iterator[Slack]:
+    """Measure every upper bound of the calculator, under one or two risks that it covers."""
+    cases = [
+        (each, risk)
+        for each in statements()
+        if each.side == "upper"
+        for risk in (("entropic:-1",) if each.family is Entropic else ("mean", "cvar:0.9"))
+    ]
+    return (slack(*case, trials=trials) for case in progress(cases, "Measuring"))
 
 
 def slack_table() -> Iterator[str]:
-    """The lines of the Markdown table in docs/slack.md."""
+    """The lines of a Markdown table of `slacks`."""
     yield "| theorem | risk | bound ÷ SubOpt | bound ÷ (V* − V̂) | in K | in S | in C* |"
     yield "|---" * 7 + "|"
-    for each in statements():
-        if each.side == "upper":
-            for risk in ("entropic:-1",) if each.family is Entropic else ("mean", "cvar:0.9"):
-                yield slack(each.id, risk).row()
+    yield from (each.row() for each in slacks())

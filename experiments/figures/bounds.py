@@ -9,6 +9,7 @@ import numpy as np
 
 from ocerl.base.arrays import Floats
 from ocerl.bounds.calculator.bound import bound
+from ocerl.bounds.catalogue import statement
 from ocerl.experiments.figures.reproduction import Panel, Reproduction, Role, Series
 from ocerl.mdp.hard_family import HardInstance, hard_family, tail_family
 from ocerl.risk.utilities import CVaR
@@ -28,6 +29,8 @@ class _Case:
     bayes: Callable[[HardInstance], BayesRisk]
     learner: CurveLearner
     upper: str
+    printed: str
+    """The refuted bound that `upper` repairs."""
     lower: str
 
     def formula(self, claim: str) -> list[float]:
@@ -57,7 +60,8 @@ _STATIC = _Case(
     family=partial(hard_family, S=4, A=2, H=6, C=2, theta=0.5, start_step=True),
     bayes=partial(bayes_risk, risk=CVaR(0.5)),
     learner=CurveLearner("soce-pvi-repaired", "static"),
-    upper="3.2",
+    upper="oce-3.2-repaired",
+    printed="oce-3.2",
     lower="oce-4.1-repaired",
 )
 _DYNAMIC = _Case(
@@ -67,7 +71,8 @@ _DYNAMIC = _Case(
     family=partial(tail_family, S=4, H=13, c_star=2, alpha=0.1),
     bayes=tail_bayes_risk,
     learner=CurveLearner("doce-pvi-repaired", "dynamic"),
-    upper="3.1",
+    upper="oce-3.1-repaired",
+    printed="oce-3.1",
     lower="oce-iterated-cvar-lower",
 )
 
@@ -107,11 +112,12 @@ def _panel(case: _Case, trials: int, seed: int) -> tuple[Panel, Floats]:
         "certified": CurveLearner("certified", case.learner.objective),
     }
     losses = {role: case.losses(each, trials=trials, seed=seed) for role, each in learners.items()}
-    upper, printed = (case.formula(f"oce-{case.upper}{end}") for end in ("-repaired", ""))
+    upper, printed = case.formula(case.upper), case.formula(case.printed)
+    theorem = statement(case.printed).name
     lower = case.formula(case.lower)
     bayes = [case.bayes(case.family(K=K)).lower for K in case.episodes]
     series = [
-        Series(f"upper bound: Theorem {case.upper}, repaired", "bound", case.episodes, upper),
+        Series(f"upper bound: {theorem}, repaired", "bound", case.episodes, upper),
         *(
             Series.sampled(
                 f"measured: {each.algorithm}", role, case.episodes, losses[role], level=0.9
@@ -122,9 +128,7 @@ def _panel(case: _Case, trials: int, seed: int) -> tuple[Panel, Floats]:
         Series(f"lower bound: {case.lower}", "lower", case.episodes, lower),
     ]
     if any(printed):
-        series.append(
-            Series(f"Theorem {case.upper}, as printed", "refuted", case.episodes, printed)
-        )
+        series.append(Series(f"{theorem}, as printed", "refuted", case.episodes, printed))
     prizes = [float(case.family(K=K).prize) for K in case.episodes]
     series.append(Series("the largest return", "ceiling", case.episodes, prizes))
     least = np.min([x.mean(axis=1) + 4 * standard_error(x) for x in losses.values()], axis=0)

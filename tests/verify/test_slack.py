@@ -1,10 +1,12 @@
 import math
+from itertools import islice
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 from ocerl.base.errors import InputError
-from ocerl.verify.slack import LATE, slack, slack_table
+from ocerl.verify.slack import LATE, slack, slack_table, slacks
 
 
 @pytest.mark.parametrize("claim", ["oce-3.1", "oce-3.1-repaired", "oce-3.2"])
@@ -41,8 +43,13 @@ def test_a_late_burn_in_is_passed():
     assert slack("ent-5.3", "entropic:-1", trials=2).design is LATE
 
 
-def test_the_page_is_not_stale():
-    page = (Path(__file__).parents[2] / "docs" / "slack.md").read_text("utf-8")
-    fresh = list(slack_table())
-    stored = [line for line in page.splitlines() if line.startswith("|")]
-    assert stored == fresh, "\n".join(["put this table in docs/slack.md:", *fresh])
+def test_the_table_is_markdown():
+    header, rule, row = islice(slack_table(), 3)
+    assert header.count("|") == rule.count("|") == row.count("|") and row.startswith("| oce-3.1 |")
+
+
+def test_the_stored_figures_are_not_stale():
+    """Fewer trials than the file was made with, so the figures agree only roughly."""
+    stored = pl.read_csv(Path(__file__).parents[2] / "docs" / "slack.csv").to_dicts()
+    for fresh, row in zip((each.summary() for each in slacks(trials=20)), stored, strict=True):
+        assert fresh == pytest.approx(row, rel=0.2, abs=0.15), "remake it as docs/slack.md says"

@@ -125,9 +125,9 @@ def _attainable(problem: Problem, fit: Fit) -> float:
     """What V̂ tends to as K grows: V*, or for a static learner the optimum on its grid."""
     if not isinstance(fit.policy, BudgetPolicy):
         return problem.optimum.value
-    mdp, unit = problem.mdp, fit.policy.unit
-    # On a fixed grid, the learner's lower estimate of a reward of 1 rounds down by a whole step.
-    kept = 1 - unit if learner_named(fit.algorithm).grid == "fixed" else 1
+    mdp, unit, learner = problem.mdp, fit.policy.unit, learner_named(fit.algorithm)
+    # A lower estimate of a reward of 1, from features, rounds down by a whole step of a fixed grid.
+    kept = 1 - unit if learner.features and learner.grid == "fixed" else 1
     steps = tuple(replace(step, base=kept * step.base) for step in mdp.steps)
     exact = Counts(steps, mdp.start, mdp.states, mdp.actions, episodes=1)
     return float(soce_pvi(exact, problem.risk, delta=DELTA, epsilon=unit, bonus_scale=0).value)

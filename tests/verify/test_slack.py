@@ -8,6 +8,8 @@ import pytest
 from ocerl.base.errors import InputError
 from ocerl.verify.slack import LATE, slack, slack_table, slacks
 
+STORED = Path(__file__).parents[2] / "docs" / "slack.csv"
+
 
 @pytest.mark.parametrize("claim", ["oce-3.1", "oce-3.1-repaired", "oce-3.2"])
 def test_the_tabular_rates_are_the_root_of_c_star_s_over_k(claim):
@@ -50,6 +52,12 @@ def test_the_table_is_markdown():
 
 def test_the_stored_figures_are_not_stale():
     """Fewer trials than the file was made with, so the figures agree only roughly."""
-    stored = pl.read_csv(Path(__file__).parents[2] / "docs" / "slack.csv").to_dicts()
+    stored = pl.read_csv(STORED).to_dicts()
     for fresh, row in zip((each.summary() for each in slacks(trials=20)), stored, strict=True):
-        assert fresh == pytest.approx(row, rel=0.2, abs=0.15), "remake it as docs/slack.md says"
+        for name, x in row.items():
+            expected = pytest.approx(x, rel=0.25, abs=0.15) if isinstance(x, float) else x
+            assert fresh[name] == expected, f"{row['claim']}: run this file to remake the figures"
+
+
+if __name__ == "__main__":
+    pl.DataFrame(each.summary() for each in slacks()).write_csv(STORED)

@@ -10,6 +10,7 @@ from .bounds.calculator.bound import bound as bound
 from .bounds.calculator.episodes import episodes_needed as episodes_needed
 from .bounds.papers import Paper as Paper
 from .bounds.tables import table as table
+from .experiments.figures.catalogue import reproduce as reproduce
 from .experiments.sweep import sweep as sweep
 from .files.logs import read_log as read_log
 from .files.logs import write_log as write_log
@@ -42,6 +43,8 @@ from .risk.utilities import CVaR as CVaR
 from .risk.utilities import Entropic as Entropic
 from .risk.utilities import Mean as Mean
 from .risk.utilities import MeanVariance as MeanVariance
+from .verify.bayes import bayes_risk as bayes_risk
 from .verify.conformance.compare import compare as compare
 from .verify.ledger import check as check
 from .verify.search import falsify as falsify
+from .verify.slack import slack as slack

@@ -1,13 +1,14 @@
-"""The linear learners on a log of continuous states: against bare numpy, and as K grows."""
+"""The papers' learners: against bare numpy, as K grows, and under each risk."""
 
 import tracemalloc
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 from harness import Row, seconds
 
 import ocerl
-from ocerl.mdp.linear_instances import low_rank
+from ocerl.instances import low_rank, random_mdp
 
 A = 4
 LEARNERS = {
@@ -89,7 +90,27 @@ def on_counts() -> Row:
     return Row("RSPVI on counts, K = 10¹², S = 200, d = 20", large, "the same at K = 100", small)
 
 
+def by_risk() -> Iterator[Row]:
+    """Each learner under its slowest risks, beside mean-variance on the same count table."""
+    tabular = random_mdp(S=200, A=A, horizon=20)
+    linear = low_rank(states=200, actions=A, dimension=8, horizon=20)
+    risks = {"CVaR": "cvar:0.2", "a typed utility": "utility:min(2*t, t/2)"}
+    for name, objective, model, options in (
+        ("doce-pvi-repaired", "dynamic", tabular, {}),
+        ("soce-pvi-repaired", "static", tabular, {}),
+        ("doce-plsvi-repaired", "dynamic", linear, {"features": linear.features}),
+        ("soce-plsvi-repaired", "static", linear, {"features": linear.features}),
+    ):
+        counts = ocerl.Counts.sample(model, episodes=1e12)
+        learn = partial(ocerl.learn, counts, objective=objective, algorithm=name, **options)
+        jobs = (partial(learn, risk) for risk in (*risks.values(), "mean-variance:0.1"))
+        *times, baseline = seconds(*jobs, repeats=3)
+        for risk, ours in zip(risks, times, strict=True):
+            yield Row(f"{name} under {risk}, S = 200, H = 20", ours, "mean-variance", baseline)
+
+
 def run() -> Iterator[Row]:
     yield from against_numpy()
     yield from growth()
     yield on_counts()
+    yield from by_risk()

@@ -13,6 +13,7 @@ from ocerl.mdp.log import Log
 from ocerl.mdp.policy import MarkovPolicy, Policy
 from ocerl.mdp.solve.coverage import occupancy
 from ocerl.mdp.solve.planning import plan
+from ocerl.risk.spelling import parse_risk
 from ocerl.risk.utilities import Entropic, Risk
 
 MAX_EXPONENT = 600
@@ -22,10 +23,25 @@ MAX_EXPONENT = 600
 def kappa(
     model: LinearMDP, logging: MarkovPolicy | None = None, *, reachable: bool = False
 ) -> float:
-    """κ: the least eigenvalue of E φφᵀ at any step, under a logging policy (uniform by default).
+    """κ, the least eigenvalue of E φφᵀ at any step: how well a logging policy spans the features.
 
-    A fixed start with d > A makes it 0. With `reachable`, it is taken on the span of the
-    features that some policy can reach at each step, which is all that the proofs need.
+    Args:
+        model: A linear MDP.
+        logging: The logging policy. By default it is uniform.
+        reachable: Take κ on the span of the features that some policy can reach at each step,
+            which is all that the proofs need. Without this, a fixed start with d > A gives 0.
+
+    Returns:
+        κ, in [0, 1].
+
+    Raises:
+        InputError: The model has no features.
+
+    Examples:
+        >>> import ocerl
+        >>> model = ocerl.instances.model_win(horizon=2)
+        >>> ocerl.kappa(model), round(ocerl.kappa(model, reachable=True), 3)
+        (0.0, 0.15)
     """
     phi = _pairs(model)
     logged = occupancy(model, logging_policy(model, logging)).reshape(model.horizon, -1)
@@ -74,7 +90,28 @@ def uncertainty(
     ridge: float,
     variances: Floats | None = None,
 ) -> Floats:
-    """U_h, the mean of `feature_norms` along a policy such as π*: [*batch, H]."""
+    """U_h, the mean of ‖φ‖ in the norm of Λ_h⁻¹ along a policy. The linear bounds are sums of it.
+
+    Args:
+        model: A linear MDP.
+        data: A log or a count table of that model, which gives Λ_h = λI + Σ_k φ_k φ_kᵀ.
+        policy: The policy to follow, which in the theorems is the optimal one.
+        ridge: λ.
+        variances: If given, as [H, S, A], each term of Λ_h is divided by its variance.
+
+    Returns:
+        U_h for each step, after any axis of trials.
+
+    Raises:
+        InputError: The data, the policy or the variances do not fit the model.
+
+    Examples:
+        >>> import ocerl
+        >>> model = ocerl.instances.model_win(horizon=2)
+        >>> counts = ocerl.Counts.sample(model, episodes=2e6)
+        >>> ocerl.uncertainty(model, counts, ocerl.MarkovPolicy.uniform(model), ridge=1).round(3)
+        array([0.001, 0.002])
+    """
     norms = feature_norms(model, data, ridge=ridge, variances=variances)
     return np.asarray((norms * np.moveaxis(occupancy(model, policy), 0, -3)).sum(axis=(-2, -1)))
 
@@ -102,13 +139,53 @@ def checked_beta(risk: Risk, *, horizon: int, most: float = MAX_EXPONENT) -> flo
     return beta
 
 
-def clipped_variances(model: LinearMDP, risk: Risk, *, sigma_floor: float) -> Floats:
-    """σ_h²(s, a) = max(σ̲², Var_h S_{h+1}V*_{h+1}), the weights of Theorem 5.3: [H, S, A]."""
+def clipped_variances(model: LinearMDP, risk: Risk | str, *, sigma_floor: float) -> Floats:
+    """σ_h²(s, a) = max(σ̲², Var f), the variances in Theorem 5.3 of the entropic paper.
+
+    Here f is the shifted and scaled exponential of the optimal next value, by its equation 5.
+
+    Args:
+        model: A linear MDP.
+        risk: An entropic risk.
+        sigma_floor: σ̲, the least standard deviation.
+
+    Returns:
+        The variances, as [H, S, A].
+
+    Raises:
+        InputError: The risk is not entropic, or the floor is not positive.
+        LimitError: |β|H is above 300.
+
+    Examples:
+        >>> import ocerl
+        >>> model = ocerl.instances.model_win(horizon=2)
+        >>> ocerl.clipped_variances(model, "entropic:-1", sigma_floor=0.1).shape
+        (2, 3, 2)
+    """
     return _spread(model, risk, sigma_floor)[0]
 
 
-def xi(model: LinearMDP, risk: Risk, *, sigma_floor: float) -> float:
-    """ξ of Theorem 5.3: the largest squared deviation of S_{h+1}V*_{h+1}, in units of σ_h²."""
+def xi(model: LinearMDP, risk: Risk | str, *, sigma_floor: float) -> float:
+    """ξ of Theorem 5.3: the largest (f − E f)²/σ_h², with f and σ_h² as in `clipped_variances`.
+
+    Args:
+        model: A linear MDP.
+        risk: An entropic risk.
+        sigma_floor: σ̲, the least standard deviation.
+
+    Returns:
+        ξ.
+
+    Raises:
+        InputError: The risk is not entropic, or the floor is not positive.
+        LimitError: |β|H is above 300.
+
+    Examples:
+        >>> import ocerl
+        >>> model = ocerl.instances.model_win(horizon=2)
+        >>> round(ocerl.xi(model, "entropic:-1", sigma_floor=0.1), 2)
+        3.17
+    """
     variances, largest = _spread(model, risk, sigma_floor)
     return float((largest / variances).max())
 
@@ -120,10 +197,10 @@ def _pairs(model: LinearMDP) -> Floats:
     return model.features.reshape(-1, model.dimension)
 
 
-def _spread(model: LinearMDP, risk: Risk, floor: float) -> tuple[Floats, Floats]:
+def _spread(model: LinearMDP, risk: Risk | str, floor: float) -> tuple[Floats, Floats]:
     """The clipped variance and the largest squared deviation at each step, state and action."""
-    H, shape = model.horizon, (model.horizon, *model.features.shape[:2])
-    beta = checked_beta(risk, horizon=H, most=MAX_EXPONENT / 2)
+    H, shape = model.horizon, (model.horizon, len(model.states), len(model.actions))
+    beta = checked_beta(parse_risk(risk), horizon=H, most=MAX_EXPONENT / 2)
     if not 0 < floor < math.inf:
         raise InputError(f"sigma_floor must be a positive number, not {floor}")
     values = plan(model, risk, objective="dynamic").values

@@ -58,17 +58,28 @@ class Ridge:
         gram: Floats = X.mT @ X + self.ridge * np.eye(X.shape[-1])
         return gram
 
+    @property
+    def _diagonal(self) -> Floats:
+        return np.diagonal(self._gram, axis1=-2, axis2=-1)
+
+    @cached_property
+    def _is_diagonal(self) -> bool:
+        """One-hot features make it so, and then Λ needs no factorising."""
+        return np.count_nonzero(self._gram) == self._diagonal.size
+
     @cached_property
     def _well_conditioned(self) -> bool:
-        spectrum = np.linalg.eigvalsh(self._gram)
+        spectrum = np.sort(self._diagonal) if self._is_diagonal else np.linalg.eigvalsh(self._gram)
         return bool((spectrum[..., -1] / _WELL_CONDITIONED < spectrum[..., 0]).all())
 
     @cached_property
     def whitener(self) -> Floats:
         """W, as [*batch, d, d]."""
+        if self._is_diagonal:
+            return np.eye(self.features.shape[-1]) / np.sqrt(self._diagonal)[..., None]
         if self._well_conditioned:
             return np.linalg.inv(np.linalg.cholesky(self._gram, upper=True))
-        # Forming Λ has rounded λ away. With λ's rows first, one-hot features stay exactly apart.
+        # Forming Λ has rounded λ away. With λ's rows first, unrelated features stay exactly apart.
         prior = np.sqrt(self.ridge) * np.eye(self.features.shape[-1])
         rows = np.concatenate([np.broadcast_to(prior, self._gram.shape), self._scaled_rows()], -2)
         return np.linalg.inv(np.linalg.qr(rows, mode="r"))
@@ -114,7 +125,7 @@ class Ridge:
     @property
     def width_rounding(self) -> Floats:
         """The e for which |z|·e is the rounding in ‖z‖, as [*batch, d, 1]."""
-        lengths = np.sqrt(np.diagonal(self._gram, axis1=-2, axis2=-1))
+        lengths = np.sqrt(self._diagonal)
         return ROUNDOFF * abs(self.whitener.mT) @ lengths[..., None]
 
     def _scaled_rows(self) -> Floats:

@@ -15,7 +15,6 @@ import numpy as np
 from ocerl.algorithms.fit import Fit
 from ocerl.algorithms.tabular.induction import TableBackup, TabularRun, Ties, refutation
 from ocerl.base.arrays import Floats
-from ocerl.base.errors import InputError
 from ocerl.mdp.counts import Counts
 from ocerl.mdp.log import Log
 from ocerl.risk.utilities import Risk
@@ -75,11 +74,7 @@ def doce_pvi_repaired(
     """
     run = TabularRun("doce-pvi-repaired", data.counts(), risk, delta, seed, ties, bonus_scale)
     run.require_fixed_start()
-    if run.shows_random_rewards:
-        raise InputError(
-            "doce-pvi-repaired assumes that each state and action pays one fixed reward, and the "
-            "log's are random; use certified"
-        )
+    run.require_fixed_rewards()
     S, A, H, K = run.sizes
     printed = math.sqrt(2 * math.log(S * A * H * K / delta))
     ball = math.sqrt((S * math.log(2) + math.log(2 * S * A * H / delta)) / 2)

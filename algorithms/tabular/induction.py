@@ -236,11 +236,19 @@ class TabularRun(BaseRun):
         super().__post_init__()
 
     def require_fixed_start(self) -> None:
-        """Refuse a log that breaks this assumption of the theorems."""
+        """Refuse a log whose episodes begin in different states."""
         if not self.fixed_start:
             raise InputError(
                 f"{self.algorithm} assumes one fixed start, and the log has several; use "
                 "certified, or give the model a start step"
+            )
+
+    def require_fixed_rewards(self) -> None:
+        """Refuse a log in which one step, state and action paid two different rewards."""
+        if self.shows_random_rewards:
+            raise InputError(
+                f"{self.algorithm} assumes that each state and action pays one fixed reward, and "
+                "the log's are random; use certified"
             )
 
     def estimate(self, h: int) -> tuple[Step, Floats]:

@@ -99,8 +99,9 @@ def soce_pvi_repaired(
         if random_rewards:
             estimate, span = grid.backup(h, P, V, ended), ceiling - floor
         else:
-            after = b - grid.unit * r[..., None, :, :]
-            estimate, span = grid.backup(h, P, V, ended, credits=r), u(H - h - after) - u(-after)
+            after = np.arange(len(b))[:, None, None] + grid.shift(h, r)[..., None, :, :]
+            spans = u(H - h - grid.budgets(h + 1)) - ended
+            estimate, span = grid.backup(h, P, V, ended, credits=r), spans[after]
         bonus = span * np.sqrt(M / (2 * np.maximum(1, N)))
         Q: Floats = np.clip(estimate - bonus_scale * bonus, floor, ceiling)
         return np.where(N > 0, Q, floor)

@@ -64,7 +64,8 @@ def label(value: Any) -> Label:
             return "{" + ", ".join(sorted(map(_part, value))) + "}"
         case tuple() | list():
             return label(value[0]) if len(value) == 1 else f"({', '.join(map(_part, value))})"
-    return label(value.tolist() if hasattr(value, "tolist") else str(value))
+    as_list = getattr(value, "tolist", None) or getattr(value, "to_list", None)
+    return label(as_list() if as_list else str(value))
 
 
 def is_missing(value: Any) -> bool:

@@ -13,21 +13,80 @@ from ocerl.files.atomic import expanded, writable
 from ocerl.risk.utilities import Risk
 
 ModelFile = Annotated[
-    Path, typer.Argument(help="CSV or Parquet: state, action, next_state, probability, reward.")
+    Path,
+    typer.Argument(
+        metavar="MODEL",
+        help="A table (CSV, Parquet, .xlsx, or - for standard input) with the columns state, "
+        "action, next_state, probability and reward.",
+    ),
+]
+LogFile = Annotated[
+    Path,
+    typer.Argument(
+        metavar="LOG",
+        help="A table (CSV, Parquet, .xlsx, or - for standard input) with the columns episode, "
+        "step, state, action and reward. Or a Minari folder.",
+    ),
 ]
 Starts = Annotated[
     list[str],
-    typer.Option("--start", help="The first state. For a random one, repeat as STATE=CHANCE."),
+    typer.Option(
+        "--start",
+        metavar="STATE",
+        help="The first state. For a random one, repeat as STATE=CHANCE.",
+    ),
 ]
 Columns = Annotated[
     list[str] | None,
-    typer.Option("--column", help="A column under another name, as in state=obs. Repeatable."),
+    typer.Option(
+        "--column",
+        metavar="OURS=YOURS",
+        help="A column under another name, as in state=obs. In a log, state=a,b,c makes one "
+        "state of several columns. Repeatable.",
+    ),
+]
+Encoding = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="The encoding of a table that is not UTF-8, such as cp1252."),
+]
+Bins = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--bins",
+        metavar="[COLUMN=]N",
+        help="Bin the state's numeric columns: 4 for all, age=4 for one, age=30,50 or age=50, for "
+        "its edges, age=none to keep its values as labels. Repeatable.",
+    ),
+]
+Adaptive = Annotated[
+    bool,
+    typer.Option(
+        "--adaptive",
+        help="The logger adapted as it ran. The order of events is that of --column time=NAME, "
+        "or of dated steps, or of the rows.",
+    ),
+]
+Discount = Annotated[
+    float | None,
+    typer.Option(
+        metavar="G", help="The discount, in (0, 1]. With one below 1, no --horizon means no end."
+    ),
+]
+TerminalValueFile = Annotated[
+    Path | None,
+    typer.Option(
+        "--terminal-value",
+        metavar="FILE",
+        help="What each state is worth at the horizon, in the columns state and value.",
+    ),
 ]
 Epsilon = Annotated[
-    float | None, typer.Option(help="The step of the static objective's budget grid.")
+    float | None,
+    typer.Option(metavar="STEP", help="The step of the static objective's budget grid."),
 ]
 PolicyOutput = Annotated[
-    Path | None, typer.Option("--output", "-o", help="Save the policy here, as JSON.")
+    Path | None,
+    typer.Option("--output", "-o", metavar="FILE", help="Save the policy here, as JSON."),
 ]
 
 
@@ -35,7 +94,38 @@ def column_names(pairs: list[str] | None) -> dict[str, str]:
     """Read each --column OURS=YOURS."""
     if wrong := [pair for pair in pairs or [] if "=" not in pair]:
         raise InputError(f"--column {wrong[0]} lacks '='; write it like --column state=obs")
-    return dict(pair.split("=", 1) for pair in pairs or [])
+    names: dict[str, str] = {}
+    for ours, _, theirs in (pair.partition("=") for pair in pairs or []):
+        if names.setdefault(ours.strip(), theirs) != theirs:
+            raise InputError(
+                f"--column {ours} is given twice; give it once, and for a state of several "
+                "columns write --column state=a,b"
+            )
+    return names
+
+
+def bin_choices(options: list[str] | None) -> int | dict[str, Any] | None:
+    """Read --bins N, or each --bins COLUMN=N, COLUMN=EDGE,EDGE or COLUMN=none."""
+    if not options:
+        return None
+    if len(options) == 1 and options[0].isdecimal():
+        return int(options[0])
+    choices: dict[str, Any] = {}
+    for option in options:
+        name, _, text = option.rpartition("=")
+        try:
+            edges = (
+                None if text.lower() == "none" else list(map(float, text.rstrip(",").split(",")))
+            )
+        except ValueError:
+            name = ""
+        if not name or name in choices:
+            raise InputError(
+                f"cannot read --bins {option}; write --bins 4 alone, or once for each column "
+                "--bins age=4, age=30,50 or age=none"
+            )
+        choices[name] = int(text) if text.isdecimal() else edges
+    return choices
 
 
 def start_law(starts: list[str]) -> str | dict[str, float]:

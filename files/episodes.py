@@ -1,42 +1,53 @@
 """Putting a log's rows in order, and telling where each one led."""
 
 import numpy as np
+import polars as pl
 
 from ocerl.base.arrays import Bools, Ints
+from ocerl.base.errors import InputError
 from ocerl.files.table import BLANK, Table
 from ocerl.mdp.step import ENDED, UNKNOWN
 
+_REGULAR = 0.9
+"""Dates are regular if this share of the gaps between them is of one length, give or take 15%."""
+
 
 class OrderedRows:
-    """Sorts a table's rows into episodes, each of which must have every step once."""
+    """Sorts a table's rows into episodes, each of which must have every step once.
 
-    def __init__(self, table: Table) -> None:
-        episode, step = table.sort_by_episode()
-        self.table, first_step = table, step.min()
-        self.last: Bools = np.append(episode[1:] != episode[:-1], True)
-        self.h: Ints = step - first_step + 1
-        expected = np.roll(step, 1) + 1
-        expected[np.roll(self.last, 1)] = first_step
+    Attributes:
+        h: Each row's step, counted from 1.
+        last: Whether each row is the last of its episode.
+    """
 
-        def problem(row: int) -> str:
-            found = f"episode {table.quote(row, 'episode')} has step {step[row]}"
-            if expected[row] == first_step:
-                other = table.quote(int(step.argmin()), "episode")
-                return (
-                    f"{found} but no step {first_step}, at which episode {other} begins; add the "
-                    "missing row, or number all episodes alike"
-                )
-            if step[row] > expected[row]:
-                return f"{found} but no step {expected[row]}; add the missing row"
-            return (
-                f"{found} twice, also in {table.row_name(row - 1)}; remove one, or give each "
-                "episode its own name"
+    def __init__(self, table: Table, horizon: int | None) -> None:
+        if "step" not in table and horizon != 1:
+            raise InputError(
+                f"{table.name} has no column 'step'. If yours has another name, pass --column "
+                "step=NAME (in Python, columns={'step': NAME}); if every episode is one row, "
+                "pass a horizon of 1"
             )
-
-        table.refuse(step != expected, problem)
+        self.table, self._horizon = table, horizon
+        dates = table.dates("step") if "step" in table else None
+        if "step" not in table:
+            step: Ints = np.ones(len(table), dtype=np.int32)
+        else:
+            step = table.steps() if dates is None else dates
+        episode, step = self._sorted(self._episodes(step), step)
+        self._dates = None if dates is None else step
+        self.last: Bools = np.append(episode[1:] != episode[:-1], True)
+        first = np.roll(self.last, 1)
+        self._refuse_repeats(~first & (step == np.roll(step, 1)))
+        if dates is None:
+            self._refuse_missing_steps(step, first)
+            self.h: Ints = step - (step.min() - 1)
+        else:
+            self._refuse_missing_dates(step, first)
+            rows = np.arange(len(step), dtype=np.int32)
+            self.h = rows - np.maximum.accumulate(rows * first) + 1
 
     def next_states(
-        self, state: Ints, stated: Ints | None, *, horizon: int, short_episodes: str | None
+        self, state: Ints, stated: Ints | None = None, *, short_episodes: str | None
     ) -> Ints:
         """For each row a state, ENDED or UNKNOWN. `stated` is the next_state column, if any."""
         table, last = self.table, self.last
@@ -44,21 +55,121 @@ class OrderedRows:
         next_state[last] = UNKNOWN
         if stated is not None:
             given = stated != BLANK
+
+            def quoted(row: int, column: str) -> str:
+                return ", ".join(table.quote(row, part) for part in table.parts(column))
+
             table.refuse(
                 given & ~last & (stated != next_state),
                 lambda row: (
-                    f"next_state is {table.quote(row, 'next_state')}, but the episode's next "
-                    f"step, {table.row_name(row + 1)}, has state "
-                    f"{table.quote(row + 1, 'state')}; make them agree"
+                    f"next_state is {quoted(row, 'next_state')}, but the episode's next step, "
+                    f"{table.row_name(row + 1)}, has state {quoted(row + 1, 'state')}; make them "
+                    "agree"
                 ),
             )
             np.copyto(next_state, stated, where=given & last)
-        next_state[self._terminated(horizon, short_episodes)] = ENDED
+        next_state[self._terminated(short_episodes)] = ENDED
         return next_state
 
-    def _terminated(self, horizon: int, short_episodes: str | None) -> Bools:
-        """Which rows end their episode for good. Taking a cut-off for one would bias the risk."""
+    def true_order(self) -> Ints:
+        """Each row's rank by the time column, or else by its date, and then by its place."""
+        table, moments = self.table, self._dates
+        keys: list[Ints | np.ndarray] = [table.positions]
+        if "time" in table:
+            moments = table.integers("time")
+            moments = table.dates("time") if moments is None else moments
+            keys.append(table.numbers("time") if moments is None else moments)
+        elif moments is not None:
+            keys.append(moments)
+        rank = np.empty(len(table), dtype=np.int32)
+        rank[np.lexsort(keys)] = np.arange(len(table))
+        table.refuse(
+            ~self.last & (np.roll(rank, -1) < rank),
+            lambda row: (
+                f"it comes after its episode's next step, {table.row_name(row + 1)}; for a logger "
+                "that adapted, put the rows in the order of events, or give that order by "
+                "--column time=NAME"
+            ),
+        )
+        return rank
+
+    def _episodes(self, step: Ints) -> Ints:
+        """A key for each row's episode. Without a column, the rows are one episode or one each."""
         table = self.table
+        if "episode" in table:
+            numbers = table.integers("episode")
+            return table.labels("episode")[1][0] if numbers is None else numbers
+        one_each = self._horizon == 1 or step.min() == step.max()
+        return np.arange(len(step)) if one_each else np.zeros_like(step)
+
+    def _sorted(self, episode: Ints, step: Ints) -> tuple[Ints, Ints]:
+        """Put the table's rows in order of episode and step, and return both in that order."""
+        same, later = episode[1:] == episode[:-1], episode[1:] > episode[:-1]
+        if (later | (same & (step[1:] >= step[:-1]))).all():
+            return episode, step
+        keys = pl.DataFrame({"episode": episode, "step": step})
+        order = keys.select(pl.arg_sort_by("episode", "step", maintain_order=True)).to_series()
+        self.table.reorder(order)
+        return episode[order.to_numpy()], step[order.to_numpy()]
+
+    def _name(self, row: int) -> str:
+        named = "episode" in self.table
+        return f"episode {self.table.quote(row, 'episode')}" if named else "the episode"
+
+    def _refuse_repeats(self, repeated: Bools) -> None:
+        table = self.table
+
+        def problem(row: int) -> str:
+            also = f"also in {table.row_name(row - 1)}"
+            if "step" not in table:
+                return f"{self._name(row)} is {also}; pass --column step=NAME to order its rows"
+            step = table.quote(row, "step").strip("'")
+            found = f"step {step} twice" if self._dates is None else f"two rows at {step}"
+            mend = "remove one" + ("" if self._dates is None else ", add the time of day")
+            if "episode" not in table:
+                return (
+                    f"{self._name(row)} has {found}, {also}; {mend}, or pass --column episode=NAME"
+                )
+            return (
+                f"{self._name(row)} has {found}, {also}; {mend}, or give each episode its own name"
+            )
+
+        table.refuse(repeated, problem)
+
+    def _refuse_missing_steps(self, step: Ints, first: Bools) -> None:
+        expected, lowest = np.roll(step, 1) + 1, step.min()
+        expected[first] = lowest
+
+        def problem(row: int) -> str:
+            found = f"{self._name(row)} has step {step[row]} but no step {expected[row]}"
+            if not first[row]:
+                return f"{found}; add the missing row"
+            return (
+                f"{found}, at which {self._name(int(step.argmin()))} begins; add the missing row, "
+                "or number all episodes alike"
+            )
+
+        self.table.refuse(step != expected, problem)
+
+    def _refuse_missing_dates(self, moment: Ints, first: Bools) -> None:
+        """Among regular dates, a longer gap is most likely a row that is missing."""
+        if first.all():
+            return
+        gaps = moment - np.roll(moment, 1)
+        usual = np.median(gaps[~first])
+        if np.mean(abs(gaps[~first] - usual) <= 0.15 * usual) >= _REGULAR:
+            self.table.refuse(
+                ~first & (gaps > 1.7 * usual),
+                lambda row: (
+                    f"{self._name(row)} goes from {self.table.quote(row - 1, 'step')} to "
+                    f"{self.table.quote(row, 'step')}, though the other dates are regular; add the "
+                    "missing rows, or if none is missing, number the steps"
+                ),
+            )
+
+    def _terminated(self, short_episodes: str | None) -> Bools:
+        """Which rows end their episode for good. Taking a cut-off for one would bias the risk."""
+        table, horizon = self.table, self._horizon
         terminated, truncated = table.flags("terminated"), table.flags("truncated")
         table.refuse(
             (terminated | truncated) & ~self.last,
@@ -68,16 +179,20 @@ class OrderedRows:
                 "remove the later ones"
             ),
         )
-        unsaid = self.last & (self.h < horizon) & ~terminated & ~truncated
+        unsaid = self.last & ~terminated & ~truncated
+        if horizon is not None:
+            unsaid &= self.h < horizon
         # Alone, a terminated column says which: an episode that stops without it was cut off.
-        if short_episodes is None and ("truncated" in table or "terminated" not in table):
+        if horizon and not short_episodes and ("truncated" in table or "terminated" not in table):
             table.refuse(
                 unsaid,
                 lambda row: (
-                    f"episode {table.quote(row, 'episode')} stops after {self.h[row]} of "
-                    f"{horizon} steps. Did it terminate, and earn nothing more, or was it cut "
-                    "off? Say so in a terminated or truncated column, or pass --short-episodes "
-                    "terminated or truncated (in Python, short_episodes=)"
+                    f"{self._name(row)} stops after {self.h[row]} of {horizon} steps. Did it "
+                    "terminate, and earn nothing more, or was it cut off? Say so in a terminated "
+                    "or truncated column, or pass --short-episodes terminated or truncated (in "
+                    "Python, short_episodes=). Truncated is not the cautious choice: if a step "
+                    "went unlogged because of how it turned out, as in a crash, no certificate "
+                    "holds until you add its row"
                 ),
             )
         return terminated | (unsaid & (short_episodes == "terminated"))

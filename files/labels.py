@@ -1,33 +1,43 @@
 """Names of states, actions and episodes: kept as typed, and safe in a spreadsheet."""
 
+import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 
 import polars as pl
 
+from ocerl.base.labels import is_missing, label
+
 _WHOLE_NUMBER = r"^(0|-?[1-9][0-9]{0,14})$"
 _FORMULA = r"'*[-+=@]"
+_SERIES = re.compile(r"[-+]?\d+|(?<![^\W\d_])[^\W\d_](?![^\W\d_])|(?<=[a-z])[A-Z]$")
+"""What tells the members of a series apart: a number, a lone letter, or a capital at the end."""
+_LONGEST_WORD = 100
 
 
-def tidy(typed: pl.Series) -> pl.Series:
-    """Labels as text, without what only the way of saving put there. A blank one is null.
+def tidy(typed: pl.Series, *, delimited: bool) -> pl.Series:
+    """The text of each cell's label. A blank one is null.
 
-    That is: surrounding spaces, quotes after a space, the form that an accent is stored in,
-    and the apostrophe that keeps a spreadsheet from taking text for a formula.
+    Delimited text also loses what only the way of saving put there: quotes after a space, and
+    the apostrophe that keeps a spreadsheet from taking text for a formula.
     """
-    if typed.dtype.is_float():
-        return typed.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if typed.dtype.is_integer():
+        return typed.cast(pl.String)
+    if typed.dtype not in (pl.Categorical, pl.String):
+        return pl.Series(
+            [None if is_missing(x) else str(label(x)) for x in typed.to_list()], dtype=pl.String
+        )
     text = typed.cast(pl.String)
-    if typed.dtype != pl.Categorical:
-        return text.str.to_titlecase()  # Python's True and False, as labels match by their text.
-    text = text.str.replace(r'^\s+"(.*)"\s*$', "${1}").str.strip_chars().str.normalize("NFC")
-    return text.str.replace(f"^'({_FORMULA})", "${1}").replace("", None)
+    if delimited:
+        text = text.str.replace(r'^\s+"(.*)"\s*$', "${1}")
+        text = text.str.replace(rf"^\s*'({_FORMULA})", "${1}")
+    return text.str.strip_chars().str.normalize("NFC").replace("", None)
 
 
-def as_text(label: pl.Expr) -> pl.Expr:
+def as_text(text: pl.Expr) -> pl.Expr:
     """A text column for CSV, with an apostrophe before what a spreadsheet would run."""
-    runs = label.str.contains(f"^{_FORMULA}") & label.cast(pl.Float64, strict=False).is_null()
-    return pl.when(runs).then("'" + label).otherwise(label).name.keep()
+    runs = text.str.contains(f"^{_FORMULA}") & text.cast(pl.Float64, strict=False).is_null()
+    return pl.when(runs).then("'" + text).otherwise(text).name.keep()
 
 
 def in_order(text: pl.Series) -> pl.Series:
@@ -42,17 +52,49 @@ def natural(text: pl.Series) -> pl.Series:
     return text.cast(pl.Int64) if text.str.contains(_WHOLE_NUMBER).all() else text
 
 
-def appearance(label: object) -> str:
+def appearance(name: object) -> str:
     """What labels share when one may be a slip for the other: 'Low.' and 'low', '1.0' and '01'."""
-    text = unicodedata.normalize("NFKC", str(label)).casefold().rstrip(".")
+    text = unicodedata.normalize("NFKC", str(name)).casefold().rstrip(".")
     return text.removesuffix(".0").lstrip("0")
 
 
 def look_alikes(labels: Iterable[object]) -> tuple[object, object] | None:
     """Two of the distinct `labels` with the same appearance, if there are such."""
     seen: dict[str, object] = {}
-    for label in labels:
-        twin = seen.setdefault(appearance(label), label)
-        if twin != label:
-            return twin, label
+    for name in labels:
+        twin = seen.setdefault(appearance(name), name)
+        if twin != name:
+            return twin, name
     return None
+
+
+def slips(suspects: Collection[object], meant: Iterable[object]) -> Iterator[tuple[object, object]]:
+    """Each suspect that may be a slip for another label among `meant`, with that label.
+
+    A slip looks alike, or has one letter changed, added, dropped or swapped with its neighbour.
+    Labels that differ in a number or a lone letter, like s1 and s10 or bin_A and bin_B, are a
+    series and no slip.
+    """
+    by_key: dict[tuple[str, int], list[object]] = {}
+    for name in meant if suspects else ():
+        for key in _near_keys(name):
+            by_key.setdefault(key, []).append(name)
+    for suspect in suspects:
+        near = (name for key in _near_keys(suspect) for name in by_key.get(key, ()))
+        if (found := next((name for name in near if name != suspect), None)) is not None:
+            yield suspect, found
+
+
+def _near_keys(name: object) -> Iterator[tuple[str, int]]:
+    """Keys, of which two labels share one if a slip turns one into the other."""
+    text = appearance(name)
+    yield text, -1
+    series = " ".join(_SERIES.findall(str(name))).casefold()
+    word = appearance(_SERIES.sub("", str(name)))
+    if len(word) < 2 or len(word) > _LONGEST_WORD:
+        return
+    for i in range(len(word) + 1):
+        yield f"{series}:{word}", i  # Shared with a word that has one more letter, at i.
+        if i < len(word) and len(word) > 2:
+            yield f"{series}:{word[:i]}{word[i + 1 :]}", i
+            yield f"{series}:{word[:i]}{''.join(sorted(word[i : i + 2]))}{word[i + 2 :]}", -2 - i

@@ -1,127 +1,154 @@
-"""Log files: one row for each step of each episode."""
+"""Reading logs: one row for each step of each episode."""
 
-from collections.abc import Mapping
-from pathlib import Path
+from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from ocerl.base.arrays import Bools, Floats, Ints, floats
 from ocerl.base.errors import InputError
+from ocerl.base.labels import ColumnStates
 from ocerl.base.limits import checked_horizon
-from ocerl.files.atomic import StrPath, expanded, replacing
+from ocerl.base.progress import working
 from ocerl.files.episodes import OrderedRows
-from ocerl.files.labels import as_text
+from ocerl.files.header import ColumnNames, Layout
+from ocerl.files.log_writer import write_log as write_log
 from ocerl.files.minari import is_minari, minari_cells
-from ocerl.files.sources import Layout, is_parquet
+from ocerl.files.states import Bins, read_states, refuse_measurements
 from ocerl.files.table import Table
 from ocerl.mdp.log import Log
+from ocerl.mdp.log_checks import Covariate, frozen
 from ocerl.mdp.step import ENDED, UNKNOWN
 
 LAYOUT = Layout(
     "log",
-    required=("episode", "step", "state", "action", "reward"),
-    optional=("next_state", "terminated", "truncated"),
+    required=("state", "action", "reward"),
+    optional=("episode", "step", "cost", "next_state", "terminated", "truncated", "propensity"),
+    if_named=("time",),
+    several=("state", "next_state"),
 )
-_SEPARATORS = {".csv": ",", ".txt": ",", "": ",", ".tsv": "\t"}
-_MISSING = ("NA", "N/A", "<NA>", "nan", "NaN", "None", "null", "NULL")
-"""What R, pandas and databases write for a next state that there is none of."""
+_ENDLESS_LAYOUT = replace(
+    LAYOUT, doubtful=dict.fromkeys(("terminated", "terminal", "done"), "terminated")
+)
+"""With no horizon no episode is short, so nothing else would show that its ending was missed."""
 
 
 def read_log(
     source: Any,
     *,
-    horizon: int,
+    horizon: int | None = None,
     reward_range: tuple[float, float] | None = None,
-    columns: Mapping[str, str] | None = None,
+    columns: ColumnNames | None = None,
+    bins: Bins | None = None,
     short_episodes: str | None = None,
     trim: bool = False,
+    adaptive: bool = False,
+    encoding: str | None = None,
 ) -> Log:
-    """Read a log from a CSV or Parquet file, a data frame, a dict of arrays or a Minari dataset.
+    """Read a log, which has one row for each step of each episode, in any order.
 
-    The columns are episode, step, state, action and reward, and optionally next_state,
-    terminated and truncated; `columns` maps these names to others. Rows come in any order.
-    A reward outside `reward_range` is refused, and so is an episode longer than the horizon
-    unless `trim` keeps its first steps. `short_episodes` is "terminated" or "truncated": what
-    to make of an episode that stops before the horizon and does not say why.
+    Its columns are episode, step, state, action and reward (or cost, a negative reward), and
+    optionally next_state, terminated, truncated and propensity. Steps are numbers or dates. One
+    long trajectory needs no episode column, and with a horizon of 1 neither is needed.
+
+    Args:
+        source: The path of a CSV, gzipped CSV, Parquet or .xlsx file or of a folder of Parquet
+            parts, "-" for standard input, a polars or pandas frame, a dict of columns, or a
+            Minari dataset or its folder.
+        horizon: The steps in an episode, H. With None the problem has no end: every row is used,
+            and an episode that is not marked as terminated was cut off.
+        reward_range: The least and the most that a step can pay. A reward outside is refused.
+        columns: The source's names for our columns, like `{"state": "obs"}`. A list of names,
+            or one text with commas, makes one state of several columns.
+        bins: How to bin numeric columns of the state: a number of bins of about equal counts for
+            all of them, or a dict that gives some a number, a list of edges, or None to keep a
+            column's values as labels.
+        short_episodes: "terminated" or "truncated": what to make of an episode that stops before
+            the horizon and does not say why.
+        trim: Whether to keep the first H steps of a longer episode, which is otherwise refused.
+        adaptive: Whether the logger adapted as it ran. The order of events is then that of dated
+            steps, or else of the rows. `columns={"time": ...}` gives the order, and implies this.
+        encoding: The encoding of delimited text that is not in UTF-8, such as "cp1252".
+
+    Returns:
+        The log.
+
+    Raises:
+        InputError: The source breaks the format. The message names the row and the mend.
+        LimitError: The source is past the limit on its size.
+
+    Examples:
+        >>> import ocerl
+        >>> trial = {"age": [31.5, 64.0], "sex": ["f", "m"], "action": [0, 1], "cost": [2, 5]}
+        >>> log = ocerl.read_log(trial, horizon=1, columns={"state": "age,sex"}, bins={"age": [50]})
+        >>> log.states, log.reward.tolist()
+        (['(below 50, f)', '(from 50, m)'], [-2.0, -5.0])
     """
-    horizon = checked_horizon(horizon)
+    horizon = None if horizon is None else checked_horizon(horizon)
     if short_episodes not in (None, "terminated", "truncated"):
         raise InputError(f"short episodes are terminated or truncated, not {short_episodes!r}")
-    table = Table(minari_cells(source) if is_minari(source) else source, LAYOUT, columns)
-    episodes = OrderedRows(table)
-    late = episodes.h > horizon
-    if not trim:
-        remedy = "raise the horizon, or pass --trim (trim=True) to use the first steps"
-        table.refuse_cells(late, "step", f"that is past a horizon of {horizon} steps; {remedy}")
+    if trim and horizon is None:
+        raise InputError("there is no horizon to trim the episodes to; pass one, or drop --trim")
+    with working("Reading the log"):
+        source = minari_cells(source) if is_minari(source) else source
+        table = Table(source, LAYOUT if horizon else _ENDLESS_LAYOUT, columns, encoding)
+        episodes = OrderedRows(table, horizon)
+        longest = horizon or int(episodes.h.max())
+        late = episodes.h > longest
+        if not trim:
+            remedy = "raise the horizon, or pass --trim (trim=True) to use the first steps"
+            table.refuse_cells(late, "step", f"that is past a horizon of {horizon} steps; {remedy}")
+        reward = table.rewards()
+        if reward_range is not None:
+            reward = _within(reward_range, reward, table, late)
+        actions, action = _actions(table)
+        states = read_states(table, bins)
+        state = states.indices[0]
+        next_state = episodes.next_states(*states.indices, short_episodes=short_episodes)
+        propensity = _propensities(table) if "propensity" in table else None
+        time = episodes.true_order() if adaptive or "time" in table else None
+        del table, episodes.table  # The cells take more memory than the log will.
 
-    reward = table.numbers("reward")
-    if reward_range is not None:
-        reward = _within(reward_range, reward, table, late)
-    actions, (action,) = table.labels("action")
-    table.warn_of_look_alikes(actions, "action")
-    states, state, stated = _states(table)
-    next_state = episodes.next_states(state, stated, horizon=horizon, short_episodes=short_episodes)
+        def kept(column: Any) -> Any:
+            return None if column is None else frozen(column[~late] if late.any() else column)
 
-    rows = ~late if late.any() else slice(None)
-    states, (state, next_state) = _only_used(states, state[rows], next_state[rows])
-    actions, (action,) = _only_used(actions, action[rows])
-    return Log(
-        step=episodes.h[rows],
-        state=state,
-        action=action,
-        reward=reward[rows],
-        next_state=next_state,
-        states=states.to_list() if isinstance(states, pl.Series) else states,
-        actions=actions.to_list(),
-        horizon=horizon,
-    )
-
-
-def write_log(log: Log, path: StrPath) -> None:
-    """Write a log as `read_log` reads it: CSV, TSV or Parquet, by the end of the name."""
-    if not isinstance(log, Log):
-        raise InputError(f"cannot write a {type(log).__name__} as a log; pass a Log, then a path")
-    suffix = Path(expanded(path)).suffix.lower()
-    if suffix not in _SEPARATORS and not is_parquet(path):
-        raise InputError(f"cannot write a log as {path}; end the name in .csv, .tsv or .parquet")
-    vectors = isinstance(log.states, np.ndarray) and log.states.ndim > 1
-    if vectors and not is_parquet(path):
-        raise InputError("CSV cannot hold states that are vectors; end the name in .parquet")
-    states = pl.Series(log.states if vectors else list(map(str, log.states)))
-    known = pl.Series(log.next_state).scatter(np.flatnonzero(log.next_state < 0), None)
-    last = np.append(log.step[1:] == 1, True)
-    frame = pl.DataFrame(
-        {
-            "episode": log.episode + 1,
-            "step": log.step,
-            "state": states.gather(log.state),
-            "action": pl.Series(list(map(str, log.actions))).gather(log.action),
-            "reward": log.reward,
-            "next_state": states.gather(known),
-            "terminated": log.next_state == ENDED,
-            "truncated": last & (log.next_state != ENDED),
-        }
-    )
-    with replacing(path) as scratch:
-        if is_parquet(path):
-            frame.write_parquet(scratch)
-        else:
-            text = frame.with_columns(as_text(pl.col(pl.String)))
-            text.write_csv(scratch, separator=_SEPARATORS[suffix])
+        labels, (state, next_state) = _only_used(states.labels, kept(state), kept(next_state))
+        actions, (action,) = _only_used(actions, kept(action))
+        return Log(
+            step=kept(episodes.h),
+            state=state,
+            action=action,
+            reward=kept(reward),
+            next_state=next_state,
+            states=labels,
+            actions=actions,
+            horizon=longest,
+            endless=horizon is None,
+            propensity=kept(propensity),
+            time=kept(time),
+            covariates={
+                k: Covariate(kept(x), kinds) for k, (x, kinds) in states.covariates.items()
+            },
+            rows_left_out=int(np.count_nonzero(late)),
+            episodes_trimmed=int(np.count_nonzero(late & episodes.last)),
+        )
 
 
-def _states(table: Table) -> tuple[Any, Ints, Ints | None]:
-    """The states' labels or vectors, each row's state, and its next state if there is a column."""
-    columns = [name for name in ("state", "next_state") if name in table]
-    states: Any
-    if table.holds_vectors("state"):
-        states, (state, *stated) = table.vectors(*columns)
-    else:
-        states, (state, *stated) = table.labels(*columns, missing=_MISSING)
-        table.warn_of_look_alikes(states, "state")
-    return states, state, stated[0] if stated else None
+def _actions(table: Table) -> tuple[list[Any], Ints]:
+    if table.holds_vectors("action"):
+        raise InputError(f"{table.name}: each action must be one label, not a list of numbers")
+    refuse_measurements(table, "action", "each action must be one label, so round them to a few")
+    labels, (action,) = table.labels("action")
+    table.warn_of_look_alikes(labels, "action")
+    return labels.to_list(), action
+
+
+def _propensities(table: Table) -> Floats:
+    wanted = "give the chance with which the logger took this row's action, above 0 and at most 1"
+    propensity = table.numbers("propensity", wanted)
+    table.refuse_cells((propensity <= 0) | (propensity > 1), "propensity", wanted)
+    return propensity
 
 
 def _within(
@@ -137,8 +164,10 @@ def _within(
     clipped = reward.clip(low, high)
     with np.errstate(over="ignore"):
         outside = ~unused & (reward != clipped) & (reward != clipped.astype(np.float32))
-    remedy = f"that is outside the reward range [{low:g}, {high:g}]; mend it, or widen the range"
-    table.refuse_cells(outside, "reward", remedy)
+    column = "cost" if "cost" in table else "reward"
+    what = "a cost is a negative reward, and that" if column == "cost" else "that"
+    remedy = f"{what} is outside the reward range [{low:g}, {high:g}]; mend it, or widen the range"
+    table.refuse_cells(outside, column, remedy)
     return clipped
 
 
@@ -147,7 +176,10 @@ def _only_used(labels: Any, *columns: Ints) -> tuple[Any, list[Ints]]:
     used = np.zeros(len(labels) + 2, dtype=np.bool_)  # ENDED and UNKNOWN index the last two.
     for column in columns:
         used[column] = True
-    if used[:-2].all():
+    if (used := used[:-2]).all():
         return labels, list(columns)
-    renumbered = np.append(used[:-2].cumsum() - 1, [UNKNOWN, ENDED]).astype(np.int32)
-    return labels[np.flatnonzero(used[:-2])], [renumbered[column] for column in columns]
+    renumbered = np.append(used.cumsum() - 1, [UNKNOWN, ENDED]).astype(np.int32)
+    fewer = labels[used] if isinstance(labels, np.ndarray) else list(compress(labels, used))
+    if isinstance(labels, ColumnStates):
+        fewer = ColumnStates(fewer, columns=labels.columns, bins=labels.bins)
+    return fewer, [frozen(renumbered[column]) for column in columns]

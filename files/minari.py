@@ -1,5 +1,6 @@
 """Minari datasets as a table of steps. Minari itself reads its HDF5, Arrow and Parquet forms."""
 
+import os
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
@@ -9,14 +10,16 @@ import numpy as np
 import polars as pl
 
 from ocerl.base.errors import InputError, OcerlError
+from ocerl.base.labels import label
 from ocerl.files.atomic import expanded
-from ocerl.files.sources import Cells, check_rows
+from ocerl.files.cells import Cells, check_rows
 
 
 def is_minari(source: object) -> bool:
-    """Whether `source` is a loaded dataset, or a folder, which can only be one."""
+    """Whether `source` is a loaded dataset, or a folder that has a dataset's metadata."""
     if isinstance(source, str | PathLike):
-        return Path(expanded(source)).is_dir()
+        folder = Path(expanded(source))
+        return any(os.path.isfile(folder / data / "metadata.json") for data in ("data", ""))
     return hasattr(source, "iterate_episodes")
 
 
@@ -36,6 +39,8 @@ def minari_cells(source: Any) -> Cells:
     if not episodes:
         raise InputError(f"{name} has no episodes")
 
+    for episode in episodes:
+        _check_lengths(episode, name)
     lengths = [len(episode.rewards) for episode in episodes]
     observations = _column([episode.observations for episode in episodes])
     # Each earlier episode has one observation more than it has rows.
@@ -55,13 +60,22 @@ def minari_cells(source: Any) -> Cells:
     return Cells(frame.lazy(), name, lambda row: "episode {}, step {}".format(*frame.row(row)[:2]))
 
 
+def _check_lengths(episode: Any, name: str) -> None:
+    """One entry too many or too few would shift every later episode."""
+    steps = len(episode.rewards)
+    for field in ("observations", "actions", "terminations", "truncations"):
+        wanted = steps + (field == "observations")
+        if wrong := [n for n in map(len, _members(getattr(episode, field))) if n != wanted]:
+            raise InputError(
+                f"{name}, episode {episode.id}: it has {wrong[0]} {field} for {steps} rewards; "
+                f"record it again with {wanted}, or remove it"
+            )
+    if not steps:
+        raise InputError(f"{name}, episode {episode.id}: it has no steps; remove it")
+
+
 def _load(folder: Path) -> Any:
     data = folder / "data" if (folder / "data").is_dir() else folder
-    if not (data / "metadata.json").is_file():
-        raise InputError(
-            f"{folder} is a folder but no Minari dataset, for it has no data/metadata.json; "
-            "give a dataset's folder, or a CSV or Parquet file"
-        )
     from minari import MinariDataset
     from minari.dataset.minari_storage import MinariStorage
 
@@ -78,14 +92,15 @@ def _column(parts: list[Any]) -> pl.Series:
     """The episodes' observations or actions, end to end: labels, or lists of their parts."""
     if isinstance(parts[0], list):
         return pl.Series([text for part in parts for text in part])
-    values = np.concatenate([_flatten(part) for part in parts])
+    matrices = ([np.reshape(x, (len(x), -1)) for x in _members(part)] for part in parts)
+    values = np.concatenate(list(map(np.hstack, matrices)))
+    if values.dtype.kind == "U":
+        return pl.Series([str(label(row)) for row in values.tolist()])
     return pl.Series(values[:, 0] if values.shape[1] == 1 and values.dtype.kind != "f" else values)
 
 
-def _flatten(part: Any) -> Any:
-    """One episode's values as a matrix with a row for each step."""
+def _members(part: Any) -> list[Any]:
+    """One episode's values, as a sequence for each member of a composite space."""
     if isinstance(part, Mapping):
-        return np.hstack([_flatten(part[key]) for key in sorted(part)])
-    if isinstance(part, tuple):
-        return np.hstack([_flatten(member) for member in part])
-    return np.reshape(part, (len(part), -1))
+        part = tuple(part[key] for key in sorted(part))
+    return [x for member in part for x in _members(member)] if isinstance(part, tuple) else [part]

@@ -1,6 +1,5 @@
-"""Model files: one row for each outcome of a state and an action."""
+"""Model files, with one row for each outcome of a state and an action, and terminal values."""
 
-from collections.abc import Mapping
 from itertools import compress
 from typing import Any
 
@@ -8,9 +7,11 @@ import numpy as np
 
 from ocerl.base.arrays import SUM_TOLERANCE, Ints
 from ocerl.base.errors import InputError
+from ocerl.base.labels import Label
 from ocerl.base.limits import checked_horizon
-from ocerl.files.labels import appearance
-from ocerl.files.sources import Layout
+from ocerl.base.progress import working
+from ocerl.files.header import ColumnNames, Layout
+from ocerl.files.labels import slips
 from ocerl.files.table import BLANK, Table
 from ocerl.mdp.model import MDP, Labels, Start
 from ocerl.mdp.step import ENDED
@@ -18,7 +19,7 @@ from ocerl.mdp.step import ENDED
 LAYOUT = Layout(
     "model",
     required=("state", "action", "next_state", "probability", "reward"),
-    optional=("step", "terminated"),
+    optional=("cost", "step", "terminated"),
     aliases={
         "idstatefrom": "state",
         "idaction": "action",
@@ -26,22 +27,86 @@ LAYOUT = Layout(
         "done": "terminated",
         "terminal": "terminated",
     },
-    decisive=("terminated",),
+    doubtful=dict.fromkeys(("terminated", "terminal", "done"), "terminated"),
 )
+_VALUES = Layout("table of terminal values", required=("state", "value"))
 
 
 def read_model(
-    source: Any, *, horizon: int, start: Start, columns: Mapping[str, str] | None = None
+    source: Any,
+    *,
+    horizon: int | None = None,
+    start: Start,
+    columns: ColumnNames | None = None,
+    encoding: str | None = None,
 ) -> MDP:
-    """Read a model from a CSV or Parquet file, or from a data frame.
+    """Read a model, which has one row for each outcome of a state and an action.
 
-    The columns are state, action, next_state, probability and reward, and optionally step and
-    terminated; `columns` maps these names to others. Repeated rows add up, a state allows the
-    actions that it has rows for, and a state with no rows is terminal.
+    Its columns are state, action, next_state, probability and reward (or cost, a negative
+    reward), and optionally step and terminated. Repeated rows add up, a state allows the actions
+    that it has rows for, and a state with no rows is terminal.
+
+    Args:
+        source: The path of a CSV, gzipped CSV, Parquet or .xlsx file, "-" for standard input, a
+            polars or pandas frame, or a dict of columns.
+        horizon: The steps in an episode, H, or None for a model with no end.
+        start: The first state's label, or a dict from labels to probabilities.
+        columns: The source's names for our columns, like `{"state": "from"}`.
+        encoding: The encoding of delimited text that is not in UTF-8, such as "cp1252".
+
+    Returns:
+        The model.
+
+    Raises:
+        InputError: The source breaks the format, or a state seems misspelt. The message names
+            the row and the mend.
+        LimitError: The source is past the limit on its size.
+
+    Examples:
+        >>> import ocerl
+        >>> coin = {"state": "toss", "action": "bet", "next_state": ["toss", "bust"],
+        ...         "probability": [0.5, 0.5], "reward": [1, 0]}
+        >>> ocerl.read_model(coin, horizon=3, start="toss").terminal_states
+        ['bust']
     """
-    horizon = checked_horizon(horizon)
-    table = Table(source, LAYOUT, columns)
-    probability, reward = table.numbers("probability"), table.numbers("reward")
+    horizon = None if horizon is None else checked_horizon(horizon)
+    with working("Reading the model"):
+        return _model(Table(source, LAYOUT, columns, encoding), horizon, start)
+
+
+def read_terminal_value(source: Any, *, encoding: str | None = None) -> dict[Label, float]:
+    """Read what each state is worth once the horizon is reached, from columns state and value.
+
+    Args:
+        source: A file, a data frame or a dict of columns, as for `read_model`.
+        encoding: The encoding of delimited text that is not in UTF-8, such as "cp1252".
+
+    Returns:
+        A dict from labels to values, to pass as `terminal_value=`.
+
+    Raises:
+        InputError: A state stands twice, or a value is not a finite number.
+
+    Examples:
+        >>> import ocerl
+        >>> ocerl.read_terminal_value({"state": ["new", "worn"], "value": [5, 2]})
+        {'new': 5.0, 'worn': 2.0}
+    """
+    table = Table(source, _VALUES, None, encoding)
+    values, (labels, (state,)) = table.numbers("value"), table.labels("state")
+    first = np.unique(state, return_index=True)[1][state]
+    table.refuse(
+        first != np.arange(len(table)),
+        lambda row: (
+            f"state {table.quote(row, 'state')} is also in {table.row_name(first[row])}; give "
+            "each state one value"
+        ),
+    )
+    return dict(zip(labels.gather(state), values.tolist(), strict=True))
+
+
+def _model(table: Table, horizon: int | None, start: Start) -> MDP:
+    probability, reward = table.numbers("probability"), table.rewards()
     outside = (probability < 0) | (probability > 1 + SUM_TOLERANCE)
     table.refuse_cells(outside, "probability", "give one from 0 to 1")
     state_labels, (state, next_state) = table.labels("state", "next_state")
@@ -52,7 +117,7 @@ def read_model(
     lost = (next_state == BLANK) & ~terminated
     table.refuse_cells(lost, "next_state", "fill it in, or set terminated to true")
     next_state = np.where(terminated, ENDED, next_state)
-    _refuse_misspelt_states(table, states, state, next_state)
+    _refuse_misspelt_next_states(table, states, state, next_state)
     table.warn_of_look_alikes(states, "state")
     table.warn_of_look_alikes(actions, "action")
 
@@ -70,25 +135,42 @@ def read_model(
         shifted = step is not None and step.min() == 0 and "step" in str(error)
         note = " (steps are counted from 1 here, and from 0 in the file)" if shifted else ""
         raise InputError(f"{table.name}: {error}{note}") from None
+    _refuse_misspelt_states(table, mdp, state, action, next_state)
     if step is not None:
         _refuse_gaps(table, mdp, step, state, np.where(probability > 0, next_state, ENDED))
     return mdp
 
 
-def _refuse_misspelt_states(table: Table, states: Labels, state: Ints, next_state: Ints) -> None:
+def _refuse_misspelt_next_states(
+    table: Table, states: Labels, state: Ints, next_state: Ints
+) -> None:
     """A slip in a next state would otherwise pass for a terminal state, and change the value."""
     has_rows = np.bincount(state, minlength=len(states)) > 0
-    meant = {appearance(label): str(label) for label in compress(states, has_rows)}
-    suspects = [s for s in np.flatnonzero(~has_rows).tolist() if appearance(states[s]) in meant]
-
-    def problem(row: int) -> str:
-        label = str(states[next_state[row]])
-        return (
-            f"next_state {label!r} has no rows, but {meant[appearance(label)]!r} has; spell them "
-            "alike, or if the episode ends here, set terminated to true"
+    reached = np.isin(np.arange(len(states)), next_state)
+    for slip, meant in slips(
+        list(compress(states, reached & ~has_rows)), compress(states, has_rows)
+    ):
+        message = (
+            f"next_state {str(slip)!r} has no rows, but {str(meant)!r} has; spell them alike, or "
+            "if the episode ends here, set terminated to true"
         )
+        table.refuse(next_state == states.index(slip), message)
 
-    table.refuse(np.isin(next_state, suspects), problem)
+
+def _refuse_misspelt_states(
+    table: Table, mdp: MDP, state: Ints, action: Ints, next_state: Ints
+) -> None:
+    """A slip in the state of a sure outcome would take an action away from the state meant."""
+    states = mdp.states
+    reached = np.isin(np.arange(len(states)), next_state) | (mdp.start > 0)
+    for slip, meant in slips(list(compress(states, ~reached)), compress(states, reached)):
+        rows, theirs = state == states.index(slip), action[state == states.index(meant)]
+        if len(theirs) and not np.isin(action[rows], theirs).any():
+            message = (
+                f"nothing leads to state {str(slip)!r}, and {str(meant)!r} lacks its action; "
+                "spell them alike, or remove this row"
+            )
+            table.refuse(rows, message)
 
 
 def _refuse_gaps(table: Table, mdp: MDP, step: Ints, state: Ints, next_state: Ints) -> None:

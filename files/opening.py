@@ -1,4 +1,4 @@
-"""Opening a user's file: a regular one, within a limit on its size, and if text, in UTF-8."""
+"""Opening a user's file: a regular one, within a limit on its size, and decoding its text."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -34,13 +34,18 @@ def read_text(path: StrPath, *, limit: int) -> str:
         return decode(file.read(), path)
 
 
-def decode(content: bytes, name: StrPath, *, first_line: int = 1) -> str:
-    """UTF-8 text, with or without a byte-order mark."""
+def decode(content: bytes, name: StrPath, *, encoding: str = "UTF-8", first_line: int = 1) -> str:
+    """Text, with or without a byte-order mark."""
     try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = first_line + content.count(b"\n", 0, error.start)
+        return content.decode(encoding).removeprefix("\ufeff")
+    except LookupError:
         raise InputError(
-            f"{name}, line {line}: this is not UTF-8 text; save it as UTF-8 "
-            "(a spreadsheet calls that 'CSV UTF-8'), uncompressed"
+            f"there is no encoding {encoding!r}; pass one such as cp1252, latin-1 or utf-16"
+        ) from None
+    except UnicodeError as error:
+        line = first_line + content.count(b"\n", 0, getattr(error, "start", 0))
+        raise InputError(
+            f"{name}, line {line}: this is not {encoding} text; save it as UTF-8 (a spreadsheet "
+            "calls that 'CSV UTF-8'), or for a table name its encoding, as in --encoding cp1252 "
+            "or utf-16 (in Python, encoding=)"
         ) from error

@@ -1,20 +1,26 @@
 """A table's columns as labels, numbers and flags, with errors that name the user's row."""
 
+import re
 import warnings
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from ocerl.base.arrays import Bools, Floats, Ints
+from ocerl.base.arrays import LARGEST, Bools, Floats, Ints
 from ocerl.base.errors import InputError
 from ocerl.files import labels
+from ocerl.files.cells import SURPLUS
+from ocerl.files.header import ColumnNames, Layout, part_name
+from ocerl.files.notation import either_way, typed_dates, typed_numbers
 from ocerl.files.parsing import POSITION, parse
-from ocerl.files.sources import SURPLUS, Layout, open_cells
+from ocerl.files.sources import open_cells
 
 BLANK = -1
 """The index of a label that was left out."""
+MISSING = ("NA", "N/A", "#N/A", "<NA>", "nan", "NaN", "None", "null", "NULL")
+"""What R, pandas, spreadsheets and databases write for a value that there is none of."""
 
 _SMALL_KEYS = 2**24
 """Codes and integer labels below this index an array, which is faster than hashing."""
@@ -27,15 +33,18 @@ _FLAGS = {
 class Table:
     """The rows of a source that are not empty. A "row" here is an index among those."""
 
-    def __init__(self, source: Any, layout: Layout, columns: Mapping[str, str] | None) -> None:
-        self._cells = open_cells(source, layout, columns or {})
+    def __init__(
+        self, source: Any, layout: Layout, columns: ColumnNames | None, encoding: str | None
+    ) -> None:
+        self._cells = open_cells(source, layout, columns or {}, encoding)
         self._frame, self.name = parse(self._cells), self._cells.name
+        self._distinct: dict[str, pl.Series] = {}
         if self._frame.is_empty():
             raise InputError(f"{self.name} has a header but no rows")
         if SURPLUS in self:
             self.refuse(
                 self._frame[SURPLUS].to_numpy(),
-                lambda row: (
+                (
                     "it has more cells than the header has names; put quotes around a cell "
                     f"that holds {self._cells.separator!r}, and write numbers like 1234.5"
                 ),
@@ -47,73 +56,134 @@ class Table:
     def __len__(self) -> int:
         return self._frame.height
 
+    def title(self, column: str) -> str:
+        """What the source calls a column."""
+        return self._cells.titles.get(column, column)
+
+    def parts(self, column: str) -> list[str]:
+        """Our names for the columns that make up one, such as the state."""
+        names = (part_name(column, i) for i in range(self._frame.width))
+        return [name for name in names if name in self]
+
+    @property
+    def positions(self) -> Ints:
+        """Each row's place in the source."""
+        return self._frame[POSITION].to_numpy()
+
+    def reorder(self, order: pl.Series) -> None:
+        """Put the rows in another order."""
+        for name in self._frame.columns:  # One at a time, so that the table is never held twice.
+            self._frame = self._frame.with_columns(self._frame[name].rechunk().gather(order))
+
     def row_name(self, row: int) -> str:
         """The row as the user finds it: in a file, the number that a spreadsheet shows."""
         return self._cells.row_name(self._frame[POSITION][int(row)])
 
     def quote(self, row: int, column: str) -> str:
         """A cell as it was typed."""
-        cells = (
-            self._cells.frame.slice(self._frame[POSITION][int(row)], 1).collect().row(0, named=True)
-        )
+        cells = self._typed(row)
         if cells[column] is not None and str(cells[column]).strip():
-            return repr(cells[column])[:80]
+            cell = cells[column]
+            return (repr(cell) if isinstance(cell, str) else str(cell))[:80]
         others = ", ".join(str(cell) for cell in cells.values() if cell is not None)
         return f"blank, beside {others[:80]!r}"
 
-    def refuse(self, faulty: Bools, problem: Callable[[int], str]) -> None:
+    def refuse(self, faulty: Bools, problem: str | Callable[[int], str]) -> None:
         """Raise an error about the first faulty row, if there is one."""
-        if faulty.any():
-            row, others = int(faulty.argmax()), np.count_nonzero(faulty) - 1
-            more = f" (and {others:,} more)" if others else ""
-            raise InputError(f"{self.name}, {self.row_name(row)}{more}: {problem(row)}")
+        if not faulty.any():
+            return
+        row, others = int(faulty.argmax()), np.count_nonzero(faulty) - 1
+        titles = {title.casefold() for title in self._cells.titles.values()}
+        if sum(str(cell).strip().casefold() in titles for cell in self._typed(row).values()) > 1:
+            raise InputError(
+                f"{self.name}, {self.row_name(row)}: this is a second header; remove it, and "
+                "give the rows above and below it the same columns"
+            )
+        more = f" (and {others:,} more)" if others else ""
+        words = problem if isinstance(problem, str) else problem(row)
+        raise InputError(f"{self.name}, {self.row_name(row)}{more}: {words}")
 
     def refuse_cells(self, faulty: Bools, column: str, wanted: str) -> None:
         """Raise an error that quotes the first faulty cell and says what belongs there."""
-        self.refuse(faulty, lambda row: f"{column} is {self.quote(row, column)}; {wanted}")
+        name = self.title(column) if self.parts(column.split()[0])[1:] else column
+        self.refuse(faulty, lambda row: f"{name} is {self.quote(row, column)}; {wanted}")
 
-    def numbers(self, column: str) -> Floats:
+    def as_numbers(self, column: str) -> Floats:
+        """A column as numbers, with NaN for a cell that is none."""
+        cells = self._frame[column]
+        if cells.dtype == pl.Categorical:
+            distinct, text = self.distinct(column)
+            numbers = typed_numbers(text.to_frame(), self._cells.separator).to_series()
+            return np.asarray(self._look_up(column, distinct, numbers, blank=np.nan))
+        if not cells.dtype.is_numeric():
+            return np.full(len(self), np.nan)
+        return cells.cast(pl.Float64).to_numpy()
+
+    def numbers(self, column: str, wanted: str = "write a finite number, like -1234.5") -> Floats:
         """A column of finite numbers."""
-        numbers = self._frame[column].to_numpy()
-        wanted = "write a finite number, like -1234.5"
-        if self._cells.separator not in (None, ","):
-            wanted += ", with no thousands separator and one decimal mark throughout"
-        self.refuse_cells(~np.isfinite(numbers), column, wanted)
+        numbers = self.as_numbers(column)
+        if not -LARGEST <= numbers.min() <= numbers.max() <= LARGEST:
+            faulty = ~(abs(numbers) <= LARGEST)
+            typed = str(self._typed(int(faulty.argmax()))[column]).strip().replace("−", "-")
+            if re.match(f"{either_way('.')}|{either_way(',')}", typed):
+                whole = re.sub("[.,]", "", typed)
+                wanted = f"its mark may set off thousands or decimals, so write {whole} or {typed}0"
+            elif re.fullmatch(r"[-+\d.,]*,[\d.,]*", typed):
+                wanted += ", with one decimal mark throughout"
+            elif np.isfinite(numbers[faulty.argmax()]):
+                wanted = f"keep it within ±{LARGEST:g}"
+            self.refuse_cells(faulty, column, wanted)
         return numbers
+
+    def rewards(self) -> Floats:
+        """The rewards. A cost is a negative reward."""
+        return 0.0 - self.numbers("cost") if "cost" in self else self.numbers("reward")
+
+    def integers(self, column: str) -> Ints | None:
+        """A column that has an integer in every row, and None for any other."""
+        cells = self._frame[column]
+        plain = cells.dtype in (pl.Int32, pl.Int64) and not cells.has_nulls()
+        return cells.to_numpy() if plain else None
 
     def steps(self) -> Ints:
         """The column of steps, counted from 0 or from 1 as written."""
-        steps = self.numbers("step")
-        whole = steps.clip(0, 2**30).astype(np.int32, copy=False)
         wanted = "number the steps 0, 1, 2, ... or 1, 2, 3, ..."
+        integers = self.integers("step")
+        steps: Ints | Floats = self.numbers("step", wanted) if integers is None else integers
+        whole = steps.clip(0, 2**30).astype(np.int32, copy=False)
         self.refuse_cells(whole != steps, "step", wanted)
         if whole.min() > 1:
             self.refuse_cells(whole == whole.min(), "step", f"no step is lower; {wanted}")
         return whole
 
-    def sort_by_episode(self) -> tuple[Ints, Ints]:
-        """Put the rows in order of episode and step; return a key of the episode, and the step."""
-        cells, step = self._frame["episode"], self.steps()
-        numbered = cells.dtype == pl.Int64 and not cells.has_nulls()
-        episode = cells.to_numpy() if numbered else self.labels("episode")[1][0]
-        same, later = episode[1:] == episode[:-1], episode[1:] > episode[:-1]
-        if (later | (same & (step[1:] >= step[:-1]))).all():
-            return episode, step
-        keys = pl.DataFrame({"episode": episode, "step": step})
-        order = keys.select(pl.arg_sort_by("episode", "step", maintain_order=True)).to_series()
-        for name in self._frame.columns:  # One at a time, so that the table is never held twice.
-            self._frame = self._frame.with_columns(self._frame[name].rechunk().gather(order))
-        return episode[order.to_numpy()], step[order.to_numpy()]
+    def dates(self, column: str) -> Ints | None:
+        """A column of dates, times or durations as integers in their order, and else None."""
+        cells, wanted = self._frame[column], "write each like 2024-01-31 or 2024-01-31 08:30"
+        if cells.dtype.is_temporal():
+            self.refuse_cells(cells.is_null().to_numpy(), column, "fill it in")
+            return cells.to_physical().cast(pl.Int64).to_numpy()
+        if cells.dtype != pl.Categorical:
+            return None
+        distinct, text = self.distinct(column)
+        if not (readings := typed_dates(text)):
+            return None
+        unread = np.iinfo(np.int64).min
+        moments = self._look_up(column, distinct, readings[0], blank=unread)
+        self.refuse_cells(moments == unread, column, wanted)
+        for other in readings[1:]:
+            differs = self._look_up(column, distinct, other, blank=unread) != moments
+            self.refuse_cells(differs, column, f"day and month could be swapped, so {wanted}")
+        return np.asarray(moments)
 
     def flags(self, column: str) -> Bools:
         """A column of true and false. A blank cell, or the whole column left out, is false."""
         if column not in self:
             return np.zeros(len(self), dtype=np.bool_)
-        distinct, text = self._distinct(column)
+        distinct, text = self.distinct(column)
         meaning = text.str.to_lowercase().fill_null("false").replace_strict(_FLAGS, default=2)
         flags = self._look_up(column, distinct, meaning.cast(pl.Int8), blank=0)
         self.refuse_cells(flags == 2, column, "write true or false, or 1 or 0")
-        return flags.astype(np.bool_)
+        return np.asarray(flags, dtype=np.bool_)
 
     def labels(self, *columns: str, missing: Collection[str] = ()) -> tuple[pl.Series, list[Ints]]:
         """The labels that the columns share, and each column as indices into them.
@@ -121,7 +191,7 @@ class Table:
         Only columns after the first may have blank cells. There, a word for `missing` is blank
         too, unless the first column has it as a label.
         """
-        distinct, texts = map(list, zip(*map(self._distinct, columns), strict=True))
+        distinct, texts = map(list, zip(*map(self.distinct, columns), strict=True))
         absent = [word for word in missing if word not in texts[0]]
         texts[1:] = [text.set(text.is_in(absent).fill_null(False), None) for text in texts[1:]]
         if not texts[0].str.ends_with(".0").any():
@@ -149,8 +219,9 @@ class Table:
             )
 
     def holds_vectors(self, column: str) -> bool:
-        """Whether each cell of the column is a list of numbers."""
-        return isinstance(self._frame.schema[column], pl.List | pl.Array)
+        """Whether each cell of the column is a list of floats. A list of integers is a label."""
+        dtype = self._frame.schema[column]
+        return isinstance(dtype, pl.List | pl.Array) and dtype.inner.is_float()
 
     def vectors(self, *columns: str) -> tuple[Floats, list[Ints]]:
         """As `labels`, for columns of vectors: the distinct ones are the rows of a matrix."""
@@ -172,19 +243,42 @@ class Table:
         index[every.is_not_null().to_numpy()] = inverse
         return distinct.view(np.float64).reshape(-1, width), np.split(index, len(columns))
 
-    def _distinct(self, column: str) -> tuple[pl.Series, pl.Series]:
-        """A column's distinct cells, and the text of each."""
-        if self._frame.schema[column].is_nested():
-            raise InputError(f"{self.name}: each {column} must be one label, not a list of values")
-        distinct = self._frame[column].unique().drop_nulls()
-        return distinct, labels.tidy(distinct)
+    def filled(self, column: str) -> Bools:
+        """Whether each cell holds anything but a blank or a word for a missing value."""
+        distinct, text = self.distinct(column)
+        meaning = (~text.is_in(MISSING)).fill_null(False).cast(pl.Int8)
+        return np.asarray(self._look_up(column, distinct, meaning, blank=0), dtype=np.bool_)
 
-    def _look_up(self, column: str, distinct: pl.Series, meaning: pl.Series, *, blank: int) -> Ints:
+    def distinct_cells(self, column: str) -> pl.Series:
+        """A column's distinct cells, in no order."""
+        if column not in self._distinct:
+            self._distinct[column] = self._frame[column].unique().drop_nulls()
+        return self._distinct[column]
+
+    def distinct(self, column: str) -> tuple[pl.Series, pl.Series]:
+        """A column's distinct cells, and the text of each one's label."""
+        distinct = self.distinct_cells(column)
+        return distinct, labels.tidy(distinct, delimited=self._cells.separator is not None)
+
+    def _typed(self, row: int) -> dict[str, Any]:
+        """A row's cells as the source has them."""
+        return (
+            self._cells.frame.slice(self._frame[POSITION][int(row)], 1).collect().row(0, named=True)
+        )
+
+    def _look_up(
+        self, column: str, distinct: pl.Series, meaning: pl.Series, *, blank: float
+    ) -> Any:
         """The meaning of every cell, from the meaning of each distinct one."""
-        cells, keys = self._frame[column].to_physical(), distinct.to_physical().to_numpy()
-        if keys.dtype.kind in "iu" and len(keys) and keys.min() >= 0 and keys.max() < _SMALL_KEYS:
-            table = pl.zeros(int(keys.max()) + 1, meaning.dtype, eager=True)
-            found = table.scatter(keys, meaning).gather(cells)
+        cells, keys = self._frame[column].to_physical(), distinct.to_physical()
+        if keys.is_empty():
+            return np.full(len(self), blank)
+        if keys.dtype.is_integer() and 0 <= keys.sort()[0] <= keys.sort()[-1] < _SMALL_KEYS:
+            table = pl.zeros(int(keys.sort()[-1]) + 1, meaning.dtype, eager=True)
+            found = table.scatter(keys.cast(pl.UInt32), meaning).gather(cells.cast(pl.UInt32))
         else:
-            found = cells.replace_strict(distinct.to_physical(), meaning, default=None)
+            pairs = pl.DataFrame({"key": keys, "meaning": meaning})
+            found = cells.to_frame("key").join(pairs, "key", "left", maintain_order="left")[
+                "meaning"
+            ]
         return found.cast(meaning.dtype).fill_null(blank).to_numpy()

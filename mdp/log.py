@@ -146,8 +146,8 @@ class Log:
         """Whether the states are labels, and not points or real numbers that hardly repeat."""
         if isinstance(self.states, np.ndarray):
             return False
-        reals = np.array([state for state in self.states if isinstance(state, float)])
-        return not checks.hardly_repeat(reals, len(self.step))
+        seldom = checks.seldom_repeat(len(self.states), len(self.step))
+        return not (seldom and any(isinstance(x, float) and x % 1 for x in self.states))
 
     def episode_order(self, seed: int | np.random.Generator = 0) -> Ints:
         """An order of the episodes in which they may be split or replayed.

@@ -24,10 +24,9 @@ class Covariate(NamedTuple):
     """None if the column is numeric."""
 
 
-def hardly_repeat(distinct: Floats, rows: int) -> bool:
-    """Whether the distinct values of a column are real numbers that its rows seldom share."""
-    seldom = len(distinct) > _MANY_VALUES and rows < _FEW_REPEATS * len(distinct)
-    return seldom and bool((distinct != distinct.round()).any())
+def seldom_repeat(distinct: int, rows: int) -> bool:
+    """Whether a column has many distinct values, which few of its rows share."""
+    return distinct > _MANY_VALUES and rows < _FEW_REPEATS * distinct
 
 
 def frozen(array: NDArray[Any]) -> NDArray[Any]:

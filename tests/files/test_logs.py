@@ -10,7 +10,7 @@ import pytest
 
 import ocerl
 from ocerl import InputError, LimitError, read_log, write_log
-from ocerl.files import sources
+from ocerl.files import cells, sources
 from ocerl.mdp.step import ENDED, UNKNOWN
 
 HEADER = "episode,step,state,action,reward"
@@ -114,7 +114,7 @@ def test_faults_far_down_a_long_file(saved):
 @pytest.mark.parametrize("rewards", [("1,250", "2"), ("0,5", "1.250")])
 def test_ambiguous_numbers_are_refused(rewards, saved):
     text = HEADER.replace(",", ";") + "\n1;1;s;a;{}\n2;1;s;a;{}\n".format(*rewards)
-    with pytest.raises(InputError, match=r"row 2: reward is .* one decimal mark"):
+    with pytest.raises(InputError, match=r"reward is '1.250'; its mark may set off thousands"):
         read_log(saved(text), horizon=1)
 
 
@@ -236,7 +236,7 @@ def test_vector_states_round_trip(tmp_path):
 def test_limits_and_missing_files(saved, tmp_path, monkeypatch):
     with pytest.raises(InputError, match=r"cannot read .*No such file"):
         read_log(tmp_path / "absent.csv", horizon=2)
-    monkeypatch.setattr(sources, "MAX_ROWS", 3)
+    monkeypatch.setattr(cells, "MAX_ROWS", 3)
     with pytest.raises(LimitError, match="has 4 rows"):
         read_log(pl.read_csv(saved(CLEAN)), horizon=2)
     monkeypatch.setattr(sources, "MAX_TABLE_BYTES", 100)

@@ -1,6 +1,7 @@
 """Datasets that Minari itself wrote, in each of its storage formats."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -85,3 +86,14 @@ def test_a_folder_never_makes_an_environment(record, tmp_path):
         read_log(folder, horizon=5)
     with pytest.raises(InputError, match="no Minari dataset"):
         read_log(tmp_path, horizon=5)
+
+
+@pytest.mark.parametrize("change", [lambda x: x[:-1], lambda x: np.append(x, x[-1])])
+@pytest.mark.parametrize("field", ["observations", "actions", "terminations"])
+def test_an_episode_of_the_wrong_length_is_named(field, change, record, monkeypatch):
+    dataset = record("FrozenLake-v1")[0]
+    episodes = list(dataset.iterate_episodes())
+    episodes[3] = replace(episodes[3], **{field: change(getattr(episodes[3], field))})
+    monkeypatch.setattr(dataset, "iterate_episodes", lambda: episodes)
+    with pytest.raises(InputError, match=rf"episode 3: it has \d+ {field}"):
+        read_log(dataset, horizon=5)

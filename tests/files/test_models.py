@@ -2,6 +2,9 @@
 
 import pytest
 
+from ocerl import InputError, read_model
+from ocerl.files.models import read_terminal_value
+
 HEADER = "state,action,next_state,probability,reward"
 COIN = f"{HEADER}\ns,A,win,0.5,1\ns,A,lose,0.5,0\ns,B,lose,1,0.4\n"
 LOOPS = f"{HEADER},terminated\n0,a,0,0.25,0,0\n0,a,0,0.25,0,0\n0,a,1,0.5,1,1\n1,a,1,1,1,0\n"
@@ -87,3 +90,37 @@ def test_the_model_is_not_overwritten_by_its_policy(saved, run):
     options = "-H 1 --start s --risk mean --objective dynamic -o"
     assert "overwrite the input" in run("solve", path, options, path, fails=True)
     assert path.read_text() == COIN
+
+
+def two_states(live, last):
+    return f"{HEADER}\ngo,a,{live},1,0\n{live},a,{live},0.5,1\n{live},a,{last},0.5,0\n"
+
+
+@pytest.mark.parametrize(
+    ("live", "slip"),
+    [("worn", x) for x in ("wron", "wor", "wornn", "warn", "owrn", "WORN")]
+    + [("new", "nwe"), ("new", "nw"), ("worn 2", "wron 2"), ("very_low", "very low"), (1, "1.0")],
+)
+def test_a_misspelt_next_state_does_not_become_terminal(live, slip, saved):
+    with pytest.raises(InputError, match=f"row 4: next_state '{slip}' has no rows, but '{live}'"):
+        read_model(saved(two_states(live, slip)), horizon=3, start="go")
+
+
+@pytest.mark.parametrize(
+    ("live", "last"),
+    [("s1", "s10"), (12, 21), ("bin_A", "bin_B"), ("stageA", "stageB"), ("a", "b"), ("low", "own")],
+)
+def test_a_series_of_labels_is_no_slip(live, last, saved):
+    model = read_model(saved(two_states(live, last)), horizon=3, start="go")
+    assert list(map(str, model.terminal_states)) == [str(last)]
+
+
+def test_a_misspelt_state_does_not_take_an_action_away(saved):
+    with pytest.raises(InputError, match="row 5: nothing leads to state 'wron'"):
+        read_model(saved(two_states("worn", "end") + "wron,mend,go,1,0\n"), horizon=3, start="go")
+
+
+def test_terminal_values(saved):
+    assert read_terminal_value(saved("Value;State\n0,5;2\n-1;1\n")) == {2: 0.5, 1: -1}
+    with pytest.raises(InputError, match="row 4: state 'a' is also in row 2"):
+        read_terminal_value(saved("state,value\na,1\nb,2\na,1\n"))

@@ -1,0 +1,51 @@
+"""The raw cells of a table, whatever its source, and the limits on their number."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from ocerl.base.errors import InputError, LimitError
+
+MAX_ROWS = 10**8
+NUMBERS = ("step", "probability", "reward", "cost", "propensity", "value")
+"""Our columns that hold numbers. Steps may also be dates."""
+SURPLUS = "surplus"
+"""The column that catches a cell to the right of the header's last name."""
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Unparsed columns under our names."""
+
+    frame: pl.LazyFrame
+    name: str
+    """What to call the source."""
+    row_name: Callable[[int], str]
+    """What its owner calls the row at a position."""
+    titles: Mapping[str, str] = field(default_factory=dict)
+    """What its owner calls each of our columns."""
+    text: bytes | str | None = None
+    """For delimited text, its content in UTF-8, or the path of a file that holds that."""
+    separator: str | None = None
+
+
+def titled(names: Sequence[object], positions: Mapping[str, int]) -> dict[str, str]:
+    """The source's name for each of our columns."""
+    return {ours: str(names[position]).strip() for ours, position in positions.items()}
+
+
+def counted_from_0(position: int) -> str:
+    """The name of a row in a source that has no names for them."""
+    return f"row {position} (counting from 0)"
+
+
+def check_rows(rows: int, name: str) -> None:
+    """Refuse a table that is past the limit on rows."""
+    if rows > MAX_ROWS:
+        raise LimitError(f"{name} has {rows:,} rows and the limit is {MAX_ROWS:,}; use a part")
+
+
+def unreadable(name: str, error: Exception) -> InputError:
+    """The error for a source that its library refuses."""
+    return InputError(f"{name} cannot be read as a table: {str(error).strip().splitlines()[0]}")

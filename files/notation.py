@@ -1,0 +1,98 @@
+"""Numbers and dates as people type them. What could be read in two ways stays unread."""
+
+import re
+
+import polars as pl
+
+_GROUPS = r"[-+]?[1-9]\d{0,2}"
+_SPACED = rf"^{_GROUPS}([ \u00a0\u202f\u2009'’]\d{{3}})+([.,]\d+)?$"
+_DAYS = ("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y")
+_TIMES = ("", " %H:%M", " %H:%M:%S%.f", " %H:%M%#z", " %H:%M:%S%.f%#z")
+_DATE_FORMS = (
+    *([day + time for time in _TIMES] for day in _DAYS),
+    ["%Y-%m"],
+    [f"on %Y-%m-%d{time}" for time in _TIMES[1:]],
+)
+"""Each entry is one way to write a column of dates or times, with the formats that it may mix."""
+
+
+def either_way(mark: str) -> str:
+    """The pattern of a number like 1,250, whose mark may set off thousands or decimals."""
+    return rf"^{_GROUPS}{re.escape(mark)}\d{{3}}$"
+
+
+def shows_decimal_point(text: pl.Expr) -> pl.Expr:
+    """Whether a cell has a point that can only be a decimal one."""
+    return _sure(text, ".", ",")
+
+
+def typed_numbers(typed: pl.DataFrame, separator: str | None) -> pl.DataFrame:
+    """Columns of text as numbers, with null for a cell that is none.
+
+    They may have '−', be written as 1/3 or 5%, and have a decimal comma or thousands marks where
+    the cells, taken together, leave no doubt about which mark is which.
+    """
+    text = pl.col("text").str.strip_chars().str.replace("−", "-", literal=True)
+    text = pl.when(text.str.contains(_SPACED)).then(text.str.replace_all(r"[^-\d.,]", ""))
+    text = text.otherwise(pl.col("text").str.strip_chars().str.replace("−", "-", literal=True))
+    cells = pl.concat([column.alias("text") for column in typed]).to_frame().lazy().select(text)
+    tidy, text = cells.collect(engine="streaming"), pl.col("text")
+
+    def anywhere(test: pl.Expr) -> bool:
+        return bool(tidy.lazy().select(test.any()).collect(engine="streaming").item())
+
+    point, comma = anywhere(_sure(text, ".", ",")), anywhere(_sure(text, ",", "."))
+    decimal, thousands = (",", ".") if comma and not point else (".", ",")
+    grouped, doubtful = text.str.contains(_grouped(thousands, decimal)), either_way(thousands)
+    plainly_grouped = grouped & ~text.str.contains(doubtful)
+    if not ((point and separator == ",") or anywhere(plainly_grouped)):
+        grouped = plainly_grouped
+    readable = grouped | ~text.str.contains(thousands, literal=True)
+    # A spreadsheet that separates cells by semicolons most often sets off thousands by a point.
+    padded = text.str.contains(r"\.\d\d0$").any() & ~text.str.contains(".", literal=True).all()
+    if not (point or comma) and (
+        separator == ";" or (separator in ("\t", "|") and anywhere(padded))
+    ):
+        readable &= ~text.str.contains(either_way("."))
+    plain = text.str.replace_all(thousands, "", literal=True).str.replace(",", ".", literal=True)
+    parts = plain.str.replace(r"\s*%$", "/100").str.splitn("/", 2)
+    above, below = parts.struct[0], parts.struct[1].fill_null("1")
+    number = above.cast(pl.Float64, strict=False) / below.cast(pl.Float64, strict=False)
+    numbers = tidy.lazy().select(pl.when(readable).then(number)).collect(engine="streaming")
+    n, every = typed.height, numbers.to_series()
+    return pl.DataFrame(every.slice(i * n, n).alias(name) for i, name in enumerate(typed.columns))
+
+
+def typed_dates(typed: pl.Series) -> list[pl.Series]:
+    """The readings of a column of dates or times, in microseconds, the fullest first.
+
+    Only the forms that read the most cells are given, so there are two if day and month could
+    be swapped, and none if no cell is a date.
+    """
+    text = typed.str.strip_chars().str.replace(r"(\d)T(\d)", "${1} ${2}")
+    text = text.str.replace(r"^(\d{4})-?Q([1-4])$", "${1}-0${2}")  # Quarters sort as months do.
+    text = text.str.replace(r"^(\d\d?:)", "on 1970-01-01 ${1}")  # A time with no date.
+    dated = text.str.contains(r"\d{4}")  # A year of two digits could be any of the three.
+    sample, readings = text.filter(dated).head(100), []
+    for formats in _DATE_FORMS:
+        fitting = [form for form in formats if _microseconds(sample, form).count()]
+        if fitting:
+            every = (_microseconds(text, form) for form in formats)
+            readings.append(pl.select(pl.when(dated).then(pl.coalesce(every))).to_series())
+    most = max((reading.count() for reading in readings), default=0)
+    return [reading for reading in readings if reading.count() == most]
+
+
+def _microseconds(text: pl.Series, form: str) -> pl.Series:
+    return text.str.to_datetime(form, strict=False, time_unit="us", time_zone="UTC").to_physical()
+
+
+def _grouped(thousands: str, decimal: str) -> str:
+    return rf"^{_GROUPS}({re.escape(thousands)}\d{{3}})+({re.escape(decimal)}\d+)?$"
+
+
+def _sure(text: pl.Expr, decimal: str, thousands: str) -> pl.Expr:
+    """Whether a cell can be read only with these two marks in these roles."""
+    fraction = text.str.contains(rf"^[-+]?\d*{re.escape(decimal)}\d+([eE][-+]?\d+|\s*%)?$")
+    unsure = text.str.contains(f"{either_way('.')}|{either_way(',')}")
+    return (fraction | text.str.contains(_grouped(thousands, decimal))) & ~unsure

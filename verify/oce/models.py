@@ -1,11 +1,10 @@
-"""The small exact models on which the OCE paper's tabular results fail."""
+"""The small exact models on which the OCE paper's tabular results are tried."""
 
 from fractions import Fraction
 
 from ocerl.verify.evidence.exact_model import ExactModel, move
 
 HALF, THIRD, TENTH = Fraction(1, 2), Fraction(1, 3), Fraction(1, 10)
-
 FORK = ExactModel(
     [{"start": [move(0, {"left": HALF, "right": HALF})]}, {"left": [move(1)], "right": [move(1)]}],
     start="start",
@@ -23,7 +22,6 @@ BLIND_SPOT = ExactModel(
 
 _EVENLY = {"x": HALF, "y": HALF}
 _X_PAYS = {"x": [move(1)], "y": [move(0)]}
-
 COIN = ExactModel([{"y": [move(0, _EVENLY)]}, _X_PAYS], start="y")
 """A fair coin decides whether step 2 pays."""
 
@@ -45,6 +43,16 @@ FOLDED_HISTORY = ExactModel(
     start="x",
 )
 """The example of Appendix A.2 in two states: the best action depends on the reward so far."""
+
+HISTORY = ExactModel(
+    [
+        {"s1": [move(0, {"s2": 0.5, "s3": 0.5})]},
+        {"s2": [move(1, "s4")], "s3": [move(0, "s4")]},
+        {"s4": [move(0, {"s5": 0.75, "s7": 0.25}), move(0, "s6")]},
+        {"s5": [move(1.5)], "s6": [move(0.5)], "s7": [move(0)]},
+    ],
+    start="s1",
+)
 
 
 def chain(*, horizon: int, paying: int) -> ExactModel:

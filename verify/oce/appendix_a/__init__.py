@@ -1,0 +1,1 @@
+"""Appendix A of the OCE paper: the measure and the two objectives."""

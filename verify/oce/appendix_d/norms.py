@@ -1,0 +1,230 @@
+"""Lemmas D.1, D.2 and D.5, on the norms of the regression's weights, and their repairs."""
+
+import math
+from collections.abc import Callable
+from fractions import Fraction
+from functools import partial
+
+import numpy as np
+
+from ocerl.algorithms.linear import soce_plsvi
+from ocerl.base.arrays import Floats
+from ocerl.bounds.papers import OCE_PAPER
+from ocerl.bounds.verdict import Verdict
+from ocerl.mdp.counts import Counts
+from ocerl.mdp.linear import LinearMDP
+from ocerl.risk.arithmetic import RATIONALS, intervals
+from ocerl.risk.exact import certainly_less, exact_oce, interval
+from ocerl.risk.utilities import CVaR, Mean, Risk
+from ocerl.verify.claim import (
+    Claim,
+    Effort,
+    Evidence,
+    Finding,
+    Form,
+    Kind,
+    Proof,
+    Severity,
+)
+from ocerl.verify.evidence.binomial import FLOAT_TOLERANCE
+from ocerl.verify.evidence.exact_model import show
+from ocerl.verify.oce.root_causes import (
+    RANGE_BELOW_ZERO,
+)
+from ocerl.verify.oce.section_5.repaired import PROOFS, RISKS
+
+_H, S = 4, 3
+Targets = Callable[[Risk, np.random.Generator, int], tuple[Floats, Floats]]
+"""Draws n targets [n, S], and gives the M that each is claimed to lie within."""
+
+
+def often_extreme(rng: np.random.Generator, *shape: int) -> Floats:
+    """Numbers in [0, 1], a third of them at each end."""
+    return rng.uniform(-1, 2, shape).clip(0, 1)
+
+
+def _dynamic_targets(risk: Risk, rng: np.random.Generator, n: int) -> tuple[Floats, Floats]:
+    """u(V − b) for V and b in [0, H − h], with M_h = −u(h − H)."""
+    x = rng.integers(1, _H, (n, 1)).astype(np.float64)
+    V, b = x * often_extreme(rng, n, S), x * often_extreme(rng, n, 1)
+    return risk.u(V - b), -risk.u(-x[:, 0])
+
+
+def _static_targets(risk: Risk, rng: np.random.Generator, n: int) -> tuple[Floats, Floats]:
+    """V(·, b′) − u(−b′) for V within its clip and b′ in [−h, H], with M_h = u(−h) − u(−H)."""
+    h = rng.integers(1, _H, (n, 1)).astype(np.float64)
+    b = (_H + h) * often_extreme(rng, n, 1) - h
+    room = risk.u(_H - h - b) - risk.u(-b)
+    return room * often_extreme(rng, n, S), risk.u(-h[:, 0]) - risk.u(-_H)
+
+
+def _size(f: Floats, _: np.random.Generator) -> Floats:
+    return np.asarray(np.maximum(abs(f).max(axis=1), np.ptp(f, axis=1)))
+
+
+def _true_weight(f: Floats, rng: np.random.Generator) -> Floats:
+    """‖w‖/√d, where each of d = 2 rows of μ is a law."""
+    w = rng.dirichlet(np.ones(S), size=(len(f), 2)) @ f[..., None]
+    return np.asarray(np.linalg.norm(w, axis=(1, 2)) / math.sqrt(2))
+
+
+def _fitted_weight(f: Floats, rng: np.random.Generator) -> Floats:
+    """‖ŵ‖/√(dK/λ), with one sample of each state in d = 1, where the bound is tightest."""
+    phi, ridge = rng.uniform(-1, 1, f.shape), rng.uniform(0.01, 2, len(f))
+    w = (phi * f).sum(axis=1) / (ridge + (phi**2).sum(axis=1))
+    return np.asarray(abs(w) / np.sqrt(S / ridge))
+
+
+_MEASURES = {
+    "max|f| and span f, over M": _size,
+    "‖w‖ over M√d": _true_weight,
+    "‖ŵ‖ over M√(dK/λ)": _fitted_weight,
+}
+
+
+def _within(targets: Targets, names: slice, effort: Effort) -> Finding:
+    rng, n = effort.rng(), effort.trials(500)
+    f, M = map(np.concatenate, zip(*(targets(risk, rng, n) for risk in RISKS), strict=True))
+    ratios = {name: (of(f, rng) / M).max() for name, of in list(_MEASURES.items())[names]}
+    return Finding(
+        all(ratio <= 1 + FLOAT_TOLERANCE for ratio in ratios.values()),
+        f"{n} random targets f for each utility, many at the ends of their ranges.",
+        {f"largest {name}": f"{ratio:.3f}" for name, ratio in ratios.items()},
+    )
+
+
+def _true_weight_too_large(_: Effort) -> Finding:
+    risk, values, law, b = CVaR(0.5), (0, 3), (Fraction(1, 4), Fraction(3, 4)), Fraction(3)
+    w = sum(p * risk.u(v - b, RATIONALS) for v, p in zip(values, law, strict=True))
+    printed = 1 + risk.u(Fraction(3), RATIONALS)
+    return Finding(
+        b + w == exact_oce(risk, values, law) and abs(w) > printed,
+        "Take cvar:0.5, d = 1, φ = 1, θ = 0 and H−h = 3. Let V be 0 with probability 1/4 and "
+        "otherwise 3, and b = 3, which is even the maximiser in the OCE.",
+        {"‖θ + w(b)‖": show(abs(w)), "(1 + u(H−h))√d": show(printed)},
+    )
+
+
+def _fitted_weight_too_large(_: Effort) -> Finding:
+    u = partial(CVaR(0.5).u, ops=RATIONALS)
+    fitted, printed = abs(u(Fraction(-1)) / 2), u(Fraction(1))
+    return Finding(
+        fitted > printed,
+        "Take cvar:0.5, d = K = λ = 1, φ = 1, H−h = 1, no rewards, so that V̂ = 0, and b = 1. Then "
+        "Λ = 2 and ŵ(b) = u(−1)/2.",
+        {"‖ŵ(b)‖": show(fitted), "u(H−h)·√(dK/λ)": show(printed)},
+    )
+
+
+def _static_weight_too_large(_: Effort) -> Finding:
+    u, b = partial(Mean().u, ops=RATIONALS), Fraction(5, 2)
+    w, printed, kinder = abs(u(-b)), u(2 - b), u(3 - b)
+    # At λ = K = 1 the estimate of Q̂₂ is at most the top of V̂₃'s clip, halved; the width is 1/√2.
+    bonus = interval(soce_plsvi.C) * (intervals().log(6) / 2) ** 0.5
+    clipped = certainly_less(interval(u(1 - b) / 2) - bonus, u(-b))
+    model = LinearMDP.from_factors([[[1]]], [0], [[1]], horizon=3, start=0)
+    fit = soce_plsvi.soce_plsvi(Counts.sample(model, episodes=1), Mean(), delta=0.99, epsilon=0.5)
+    in_floats = fit.q[1][int(2 * b) - fit.policy.first[1]].item()
+    return Finding(
+        clipped and w / 2 > max(abs(printed), abs(kinder)) and math.isclose(in_floats, -w),
+        "Take the mean, d = K = λ = 1, φ = 1, H = 3, h = 1, no rewards and b = 5/2. At any δ the "
+        "bonus clips V̂₂(b) to −5/2. Neither an absolute value nor H−h+1 for H−h saves either half.",
+        {
+            "‖w(b)‖": show(w),
+            "‖ŵ(b)‖": show(w / 2),
+            "u(H−h−b)": show(printed),
+            "u(H−h+1−b)": show(kinder),
+        },
+    )
+
+
+_BELOW_ZERO = (
+    "The target u(V − b) is bounded above by u(H−h), but its size is set by u(h−H), below 0."
+)
+
+_RANGE = "V and b lie in [0, H−h]."
+
+
+CLAIMS = (
+    Claim(
+        id="oce-D.1",
+        title="Lemma D.1: the norm of Algorithm 3's true weights",
+        paper=OCE_PAPER,
+        form=Form.LEMMA,
+        number="D.1",
+        statement="‖θ_h + w_h(b)‖ ≤ (1 + u(H−h))·√d, where w_h(b) = ∫u(V − b) dμ_h.",
+        assumptions=_RANGE,
+        verdict=Verdict.REFUTED,
+        evidence=(Evidence(Kind.WITNESS, _true_weight_too_large),),
+        cause=_BELOW_ZERO,
+        severity=Severity.FALSE,
+        root_cause=RANGE_BELOW_ZERO,
+        repair="Put M_h = −u(h−H) for u(H−h): oce-D.1-repaired.",
+    ),
+    Claim(
+        id="oce-D.1-repaired",
+        title="Lemma D.1, repaired: the range of Algorithm 3's targets",
+        form=Form.LEMMA,
+        statement="u(V − b) has size and span at most M_h = −u(h−H). So ‖w_h(b)‖ ≤ M_h·√d, and "
+        "‖θ_h + w_h(b)‖ ≤ (1 + M_h)·√d.",
+        assumptions=_RANGE,
+        verdict=Verdict.HOLDS,
+        evidence=(Evidence(Kind.PROPERTY, partial(_within, _dynamic_targets, slice(2))),),
+        proof=Proof(PROOFS, "Theorem 5.1, repaired"),
+        repairs="oce-D.1",
+    ),
+    Claim(
+        id="oce-D.2",
+        title="Lemma D.2: the norm of Algorithm 3's fitted weights",
+        paper=OCE_PAPER,
+        form=Form.LEMMA,
+        number="D.2",
+        statement="‖ŵ_h(b)‖ ≤ u(H−h)·√(dK/λ) and ‖θ̂_h‖ ≤ √(dK/λ).",
+        assumptions=_RANGE,
+        verdict=Verdict.REFUTED,
+        evidence=(Evidence(Kind.WITNESS, _fitted_weight_too_large),),
+        cause=f"{_BELOW_ZERO} The bound on θ̂ is right.",
+        severity=Severity.FALSE,
+        root_cause=RANGE_BELOW_ZERO,
+        repair="Put M_h = −u(h−H) for u(H−h): oce-D.2-repaired.",
+    ),
+    Claim(
+        id="oce-D.2-repaired",
+        title="Lemma D.2, repaired: the norm of the fitted weights",
+        form=Form.LEMMA,
+        statement="‖ŵ_h(b)‖ ≤ M_h·√(dK/λ), where M_h = −u(h−H).",
+        assumptions=_RANGE,
+        verdict=Verdict.HOLDS,
+        evidence=(Evidence(Kind.PROPERTY, partial(_within, _dynamic_targets, slice(2, 3))),),
+        proof=Proof(PROOFS, "Theorem 5.1, repaired"),
+        rests_on=("oce-D.1-repaired",),
+        repairs="oce-D.2",
+    ),
+    Claim(
+        id="oce-D.5",
+        title="Lemma D.5: the norms of Algorithm 4's weights",
+        paper=OCE_PAPER,
+        form=Form.LEMMA,
+        number="D.5",
+        statement="‖w_h(b)‖ ≤ u(H−h−b)·√d and ‖ŵ_h(b)‖ ≤ u(H−h−b)·√(dK/λ).",
+        assumptions="b lies in [0, H].",
+        verdict=Verdict.REFUTED,
+        evidence=(Evidence(Kind.WITNESS, _static_weight_too_large),),
+        cause="V̂_{h+1}(s′, b − r) ranges from u(−b), which is negative, to u(H−h+1−b).",
+        severity=Severity.FALSE,
+        root_cause=RANGE_BELOW_ZERO,
+        repair="Centre the target at the budget after the reward: oce-D.5-repaired.",
+    ),
+    Claim(
+        id="oce-D.5-repaired",
+        title="Lemma D.5, repaired: the range of Algorithm 4's targets",
+        form=Form.LEMMA,
+        statement="V̂_{h+1}(·, b′) − u(−b′) lies in [0, M_h], where M_h = u(−h) − u(−H). So its "
+        "weights have ‖w‖ ≤ M_h·√d and ‖ŵ‖ ≤ M_h·√(dK/λ).",
+        assumptions="b′ ≤ H, and V̂_{h+1}(·, b′) lies in [u(−b′), u(H−h−b′)].",
+        verdict=Verdict.HOLDS,
+        evidence=(Evidence(Kind.PROPERTY, partial(_within, _static_targets, slice(3))),),
+        proof=Proof(PROOFS, "Theorem 5.2, repaired"),
+        repairs="oce-D.5",
+    ),
+)

@@ -1,0 +1,1 @@
+"""Section 5 of the OCE paper: linear models."""

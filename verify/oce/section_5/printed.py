@@ -1,0 +1,68 @@
+"""What the witnesses against the printed linear theorems share."""
+
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from ocerl.bounds.calculator.bound import bound
+from ocerl.bounds.catalogue import statement
+from ocerl.mdp.linear import LinearMDP
+from ocerl.risk.arithmetic import intervals
+from ocerl.risk.exact import Interval, interval
+from ocerl.risk.utilities import Risk
+from ocerl.verify.claim import Effort, Finding
+from ocerl.verify.evidence.exact_model import ExactModel, Rule, to_float
+from ocerl.verify.evidence.linear_models import random_problem
+from ocerl.verify.evidence.problem import Problem
+from ocerl.verify.evidence.trials import DELTA, Trials
+from ocerl.verify.oce.section_5.repaired import RISKS
+
+LINEAR = "A linear MDP with ‖φ‖ ≤ 1, ‖θ‖ ≤ √d and ∫‖μ‖ ≤ √d; λ = 1"
+
+
+def printed_beta(constant: Any, *, d: int, H: int, K: int) -> Interval:
+    """c·d·√log(2dHK/δ): the printed β, but for its factor in u."""
+    return interval(constant) * d * intervals().log(2 * d * H * K / interval(DELTA)) ** 0.5
+
+
+def basis_norm(visits: Fraction) -> Interval:
+    """‖φ‖ in the norm of Λ⁻¹, for a basis vector that was logged this often."""
+    return interval(1 + visits) ** -0.5
+
+
+def floats_agree(
+    claim: str,
+    model: ExactModel,
+    features: Any,
+    risk: Risk,
+    logging: Rule,
+    *,
+    K: int,
+    loss: Fraction,
+    **options: float,
+) -> bool:
+    """Whether the model meets the printed norms, and the real learner loses `loss` in each run."""
+    theorem, linear = statement(claim), LinearMDP.from_mdp(model.to_mdp(), features)
+    problem = Problem(linear, risk, theorem.objective, model.to_policy(logging))
+    trials = Trials.of(problem, np.random.default_rng(0), episodes=K, n=10)
+    losses = problem.loss(trials.fit(theorem.algorithm, **options).policy)
+    printed = bound(claim, risk, **trials.sizes, U=trials.norms()["U"]).printed
+    return bool(
+        linear.printed_mu_norm**2 <= linear.dimension + 1e-9
+        and np.allclose(losses, to_float(loss))
+        and (printed * options.get("bonus_scale", 1) < losses).all()
+    )
+
+
+def has_the_bonus(claim: str, effort: Effort) -> Finding:
+    rng, theorem = effort.rng(), statement(claim)
+    problems = [random_problem(risk, theorem.objective, rng) for risk in RISKS]
+    runs = [Trials.of(problem, rng, episodes=1e8, n=1) for problem in problems]
+    used = [trials.fit(theorem.algorithm).bonus for trials in runs]
+    stated = [bound(claim, t.problem.risk, **t.sizes).claimed.bonuses for t in runs]
+    return Finding(
+        np.allclose(used, np.array(stated, dtype=float), rtol=1e-6),
+        "The learner that confirms the witnesses has the theorem's β under each utility, and "
+        f"code-{theorem.algorithm} holds it against the printed box.",
+    )

@@ -1,0 +1,172 @@
+"""What the linear setting and its learners come to with one-hot features, or under the mean."""
+
+import math
+from fractions import Fraction
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from ocerl.algorithms.learn import learn
+from ocerl.bounds.papers import OCE_PAPER
+from ocerl.bounds.verdict import Verdict
+from ocerl.mdp.instances import random_mdp
+from ocerl.mdp.linear import LinearMDP
+from ocerl.mdp.model import MDP
+from ocerl.mdp.policy import MarkovPolicy
+from ocerl.risk.arithmetic import RATIONALS
+from ocerl.risk.utilities import Mean
+from ocerl.verify.claim import (
+    Claim,
+    Effort,
+    Evidence,
+    Finding,
+    Kind,
+    Severity,
+)
+from ocerl.verify.evidence.binomial import FLOAT_TOLERANCE
+from ocerl.verify.evidence.exact_model import ExactModel, move, show
+from ocerl.verify.evidence.linear_models import by_next_state, random_model
+from ocerl.verify.evidence.problem import Problem
+from ocerl.verify.evidence.trials import Trials
+from ocerl.verify.oce.appendix_d.norms import S, often_extreme
+from ocerl.verify.oce.section_5.repaired import RISKS
+
+
+def _one_hot_too_large(_: Effort) -> Finding:
+    model = ExactModel([{"s": [move(0, "t")], "t": [move(0, "s")]}], "s")
+    # Each next state has one predecessor, so its μ is that pair's probability times a basis vector.
+    total = sum(o.probability for state in model.states for o in model.moves(1, state)[0])
+    in_floats = LinearMDP.one_hot(model.to_mdp())
+    return Finding(
+        total**2 > in_floats.dimension and math.isclose(in_floats.printed_mu_norm, total),
+        "Take two states that lead to each other, and one action. Then μ is e₂ and e₁.",
+        {"∫‖μ‖": show(total), "√d": f"√{in_floats.dimension}"},
+    )
+
+
+def _one_hot_integrals(effort: Effort) -> Finding:
+    rng, models, ratios = effort.rng(), effort.trials(10), []
+    for _ in range(models):
+        mdp = random_mdp(S=S, A=2, horizon=1, seed=int(rng.integers(1 << 30)))
+        w = by_next_state(mdp.step(1)).reshape(-1, S) @ (2 * often_extreme(rng, S, 50) - 1)
+        ratios.append(np.linalg.norm(w, axis=0).max() / math.sqrt(len(w)))
+    return Finding(
+        max(ratios) <= 1 + FLOAT_TOLERANCE,
+        f"The weaker condition held on {models} random one-hot models, for 50 functions each.",
+        {"largest ‖∫f dμ‖ over √d": f"{max(ratios):.3f}"},
+    )
+
+
+def _one_hot_limit(effort: Effort) -> Finding:
+    rng, ridges = effort.rng(), (1, 1e-3, 1e-9)
+    gaps = dict.fromkeys(ridges, 0.0)
+    cases = product(RISKS, (("dynamic", "doce"), ("static", "soce")), range(effort.trials(1)))
+    for risk, (objective, family), _ in cases:
+        P, R = rng.dirichlet(np.full(3, 5), size=(3, 2)), rng.integers(5, size=(3, 2)) / 4
+        model = LinearMDP.one_hot(MDP.from_arrays(P, R, horizon=3, start=np.full(3, 1 / 3)))
+        trials = Trials.of(Problem(model, risk, objective), rng, episodes=1000, n=3)
+        options: dict[str, Any] = {"epsilon": 1 / 4} if objective == "static" else {}
+        options["bonus_scale"] = 0
+        tabular = learn(
+            trials.data, risk, objective=objective, algorithm=f"{family}-pvi", **options
+        )
+        for ridge in ridges:
+            linear = trials.fit(f"{family}-plsvi", ridge=ridge, **options)
+            apart = [abs(x - y).max() for x, y in zip(linear.q, tabular.q, strict=True)]
+            gaps[ridge] = np.max([gaps[ridge], *apart])
+    return Finding(
+        all(1e-4 * ridge < gap < ridge for ridge, gap in gaps.items()),
+        "Both objectives and four utilities, on random models with S = H = 3, A = 2 and K = 1000. "
+        "The gap in Q̂ falls in proportion to λ.",
+        {f"largest gap at λ = {ridge:g}": f"{gap:.1e}" for ridge, gap in gaps.items()},
+    )
+
+
+def _gap_under_the_mean(effort: Effort) -> Finding:
+    rng, errors, shares, level = effort.rng(), [], [], 0
+    for _ in range(effort.trials(5)):
+        model = random_model(rng)
+        logging = MarkovPolicy.from_actions(model, [0] * len(model.states))
+        trials = Trials.of(Problem(model, Mean(), "dynamic", logging), rng, episodes=20, n=20)
+        fit, H = trials.fit("doce-plsvi", bonus_scale=0), model.horizon
+        for h, ridge in enumerate(trials.regressions[:-1], 1):
+            V = fit.q[h].max(axis=-1)
+            neutral = ridge.reward + np.einsum("tsaz,tz->tsa", ridge.kernel, V)
+            missing = np.maximum(1 - ridge.kernel.sum(axis=-1), 0)
+            expected = np.clip(neutral + (H - h) * missing, 0, H - h + 1)
+            errors.append(abs(fit.q[h - 1] - expected).max())
+            shares.append((missing / (math.sqrt(model.dimension) * ridge.norm)).max())
+            level += int((missing == 0).sum())
+    return Finding(
+        np.max(errors) < FLOAT_TOLERANCE and max(shares) <= 1 and level > 0,
+        "On random linear models with K = 20 and one logged action, the estimate exceeded "
+        "the risk-neutral one by exactly (H−h)·(1 − m)⁺.",
+        {
+            "estimates with m ≥ 1, and so no gap": str(level),
+            "largest 1 − m over √(dλ)·‖φ‖": f"{max(shares):.3f}",
+        },
+    )
+
+
+def _half_a_step(_: Effort) -> Finding:
+    weight = Fraction(1, 2)
+    estimate = max(b + weight * Mean().u(Fraction(-b), RATIONALS) for b in (0, 1))
+    model = LinearMDP.from_factors([[[1]]], [0], [[1]], horizon=2, start=0)
+    trials = Trials.of(Problem(model, Mean(), "dynamic"), np.random.default_rng(0), episodes=1, n=1)
+    return Finding(
+        estimate > 0
+        and np.allclose(trials.fit("doce-plsvi", bonus_scale=0).value, float(estimate)),
+        "Take d = K = λ = 1, φ = 1, H = 2 and no rewards. The one sample has the weight m = 1/2, "
+        "and the objective b − b/2 peaks at b = 1.",
+        {"Algorithm 3's estimate": show(estimate), "the risk-neutral estimate": "0"},
+    )
+
+
+CLAIMS = (
+    Claim(
+        id="oce-one-hot-norm",
+        title="Section 5: tabular models are linear MDPs",
+        paper=OCE_PAPER,
+        place="Section 5, after equation 4",
+        statement="With one-hot features and d = SA, every tabular model meets the conditions of a "
+        "linear MDP, among them ∫‖μ_h(s)‖ ds ≤ √d. The entropic paper says the same.",
+        verdict=Verdict.REFUTED,
+        evidence=(
+            Evidence(Kind.WITNESS, _one_hot_too_large),
+            Evidence(Kind.PROPERTY, _one_hot_integrals),
+        ),
+        cause="The norm stands inside the integral, where one-hot features can make it S√A.",
+        severity=Severity.MENDABLE,
+        repair="Assume ‖∫f dμ‖ ≤ √d·max|f|. One-hot features meet that; the proofs use no more.",
+    ),
+    Claim(
+        id="oce-linear-one-hot",
+        title="One-hot features turn Algorithms 3 and 4 into 1 and 2",
+        paper=OCE_PAPER,
+        place="after Theorems 5.1 and 5.2",
+        statement="With one-hot features and no bonus, the Q̂ of Algorithms 3 and 4 tend to those "
+        "of Algorithms 1 and 2 as λ → 0.",
+        assumptions="Every pair is visited at every step.",
+        verdict=Verdict.HOLDS,
+        evidence=(Evidence(Kind.PROPERTY, _one_hot_limit),),
+    ),
+    Claim(
+        id="oce-linear-mean",
+        title="Under the mean, Algorithm 3 is the risk-neutral learner",
+        paper=OCE_PAPER,
+        place="after Theorem 5.1",
+        statement="For u(t) = t, Algorithm 3's estimate is that of risk-neutral pessimistic value "
+        "iteration, r̂ + P̂V̂. The paper says this of the bounds; here it is tried on the learners.",
+        verdict=Verdict.CONDITIONAL,
+        evidence=(
+            Evidence(Kind.PROPERTY, _gap_under_the_mean),
+            Evidence(Kind.WITNESS, _half_a_step),
+        ),
+        cause="The ridge weights sum to m = P̂1, not to 1, so b does not cancel from b + P̂(V̂ − b). "
+        "The two agree where m ≥ 1.",
+        severity=Severity.MENDABLE,
+        repair="The estimate is higher by (H−h)·(1 − m)⁺, which is at most (H−h)·√(dλ) times ‖φ‖ "
+        "in the norm of Λ_h⁻¹, and so within the bonus.",
+    ),
+)

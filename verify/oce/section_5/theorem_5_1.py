@@ -1,0 +1,153 @@
+"""Theorem 5.1 of the OCE paper, the linear bound for the dynamic objective, and its repair."""
+
+from collections.abc import Iterator
+from fractions import Fraction
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ocerl.base.arrays import Floats
+from ocerl.bounds.catalogue import statement
+from ocerl.bounds.papers import OCE_PAPER
+from ocerl.risk.exact import Interval, certainly_less, interval
+from ocerl.risk.utilities import CVaR
+from ocerl.verify.claim import (
+    Claim,
+    Effort,
+    Evidence,
+    Finding,
+    Form,
+    Kind,
+    Proof,
+    Severity,
+)
+from ocerl.verify.evidence.exact_model import ExactModel, Move, move, playing, show
+from ocerl.verify.evidence.trials import DELTA, Trials
+from ocerl.verify.oce.models import HALF
+from ocerl.verify.oce.root_causes import (
+    STEEP_BELOW_ZERO,
+)
+from ocerl.verify.oce.section_5.printed import (
+    LINEAR,
+    basis_norm,
+    floats_agree,
+    has_the_bonus,
+    printed_beta,
+)
+from ocerl.verify.oce.section_5.repaired import DYNAMIC, PROOFS, SETTING, as_proved, repaired_runs
+
+
+def _chain(H: int) -> ExactModel:
+    """The states have the features (e₁, e₁), (e₂, e₂) and (e₁, e₃), and act at every step."""
+
+    def step(along: Move, *, pay: int) -> dict[str, list[Move]]:
+        safe = move(pay, "safe")
+        return {"chain": [along], "safe": [safe], "last": [along, safe]}
+
+    onward = [move(0, {to: "0.1", "safe": "0.9"}) for to in ["chain"] * (H - 2) + ["last"]]
+    steps = [step(along, pay=0) for along in onward]
+    return ExactModel([*steps, step(move(HALF, "safe"), pay=1)], "chain")
+
+
+def _chain_certificate(H: int) -> tuple[bool, Fraction, Interval, Fraction]:
+    """At K = 10^(2H+2) and c = 27: whether it is broken, the loss, the bound and the chance."""
+    model, risk, K = _chain(H), CVaR(0.1), 10 ** (2 * H + 2)
+    loss = model.dynamic_value(risk) - model.dynamic_value(risk, playing(0))
+    masses, beta = model.occupancy(playing(0)), printed_beta(27, d=4, H=H, K=K)
+    # By Chebyshev, a count of mean m is below m/2 with probability at most 4/m.
+    chance = 1 - sum(4 / (K * mass) for mass in masses.values())
+    total = sum(
+        interval(mass) * basis_norm(Fraction(0) if state == "last" else K * mass / 2)
+        for (_, state, _), mass in masses.items()
+    )
+    seen = K * masses[H, "last", 0] / 2
+    prefers_logged = certainly_less(beta * basis_norm(seen), HALF * seen / (seen + 1))
+    broken = prefers_logged and certainly_less(2 * beta * total, loss) and chance > DELTA
+    return broken, loss, 2 * beta * total, Fraction(chance)
+
+
+def _rare_chain(_: Effort) -> Finding:
+    broken, loss, limit, chance = _chain_certificate(5)
+    features = np.eye(4)[[[0, 0], [1, 1], [0, 2]]]
+    agree = floats_agree("oce-5.1", _chain(5), features, CVaR(0.1), playing(0), K=10**12, loss=loss)
+    return Finding(
+        broken and agree,
+        "Take cvar:0.1, H = 5, K = 10¹², d = 4, δ = 0.1 and c ≤ 27. A chain (φ = e₁) goes on with "
+        "probability 0.1 a step, and otherwise falls to a safe state (φ = e₂). Only step H pays: "
+        "1 when safe, and at the chain's end 1/2 for a₁ (φ = e₁) or 1 for a₂ (φ = e₃). There is no "
+        "other choice. The log plays a₁, so Q̂(a₂) = 0 < Q̂(a₁). Iterated CVaR gives that state its "
+        "whole weight, and the bound 2β·ΣU_h gives it 10⁻⁴.",
+        {
+            "SubOpt": show(loss),
+            "the bound is at most": show(limit),
+            "with probability at least": f"1 − {show(1 - chance)}",
+        },
+    )
+
+
+def _longer_chains(_: Effort) -> Finding:
+    found = {H: _chain_certificate(H) for H in (10, 20, 40)}
+    return Finding(
+        all(
+            broken and certainly_less(limit * 10 ** (H - 5), loss)
+            for H, (broken, loss, limit, _) in found.items()
+        ),
+        "With K = 10^(2H+2), SubOpt stays 1/2 while ΣU_h is of order 10^(1−H) and log K of order "
+        "H. No constant or logarithm in Õ closes that gap.",
+        {f"the bound at H = {H}": show(limit) for H, (_, _, limit, _) in found.items()},
+    )
+
+
+def _dynamic_errors(trials: Trials, fit: Any) -> Iterator[tuple[Floats, Floats]]:
+    """The proof's (1): for each step, B V̂ − Q̂ and the most that it may be."""
+    later = [Q.max(axis=-1) for Q in fit.q[1:]] + [np.zeros(fit.q[0].shape[:-1])]
+    for i, (step, ridge) in enumerate(zip(trials.model.steps, trials.regressions, strict=True)):
+        yield step.backup(fit.risk, later[i]) - fit.q[i], 2 * fit.bonus[i] * ridge.norm
+
+
+CLAIMS = (
+    Claim(
+        id="oce-5.1",
+        title="Theorem 5.1: the suboptimality of DOCE-PLSVI",
+        paper=OCE_PAPER,
+        form=Form.THEOREM,
+        number="5.1",
+        statement="With probability 1 − δ, Algorithm 3 has SubOpt ≤ Õ(d·Σ_h (1 + u(H−h))·U_h), "
+        "where U_h is the mean along π* of ‖φ‖ in the norm of Λ_h⁻¹. Its proof "
+        "gives 2·Σ_h β_h·U_h.",
+        assumptions=f"{LINEAR}; β_h = c·d·(1 + u(H−h))·√log(2dHK/δ). The theorem asks for no "
+        "coverage. It says “static-OCE”; we read “dynamic”, as its algorithm and SubOpt_D do.",
+        verdict=statement("oce-5.1").verdict,
+        evidence=(
+            Evidence(Kind.WITNESS, _rare_chain),
+            Evidence(Kind.WITNESS, _longer_chains),
+            Evidence(Kind.PROPERTY, partial(has_the_bonus, "oce-5.1")),
+        ),
+        rests_on=("oce-B.7", "oce-D.1", "oce-D.2", "oce-D.3", "oce-D.4", "oce-linear-constant"),
+        cause="u is not 1-Lipschitz below 0, so an error in a rare state grows by up to u′(h−H) "
+        "at each earlier step; U_h weighs it by its plain probability. For the mean and the large "
+        "c we know no violation, though Lemma D.4 leaves a gap in the proof there too.",
+        severity=Severity.FALSE,
+        root_cause=STEEP_BELOW_ZERO,
+        repair="oce-5.1-repaired scales β by −u(h−H), and either weighs step h by the product of "
+        "the earlier slopes or takes the largest norm that π* can reach.",
+    ),
+    Claim(
+        id=DYNAMIC,
+        title="Theorem 5.1, repaired: the suboptimality of DOCE-PLSVI",
+        form=Form.THEOREM,
+        statement="Run Algorithm 3 with β = g_h = (1 + M_h)√d + M_h·G, where M_h = −u(h−H). With "
+        "probability 1 − δ, V̂₁ ≤ V^π̂ and SubOpt ≤ V* − V̂₁ ≤ 2·min{Σ_h (Π_{j<h} u′(j−H))·g_h·U_h, "
+        "Σ_h g_h·n̄_h}. U_h is the mean of ‖φ‖ in the norm of Λ_h⁻¹ along π*, and n̄_h its maximum.",
+        assumptions=SETTING,
+        verdict=statement(DYNAMIC).verdict,
+        evidence=(
+            Evidence(Kind.MONTE_CARLO, partial(repaired_runs, DYNAMIC, _dynamic_errors)),
+            Evidence(Kind.PROPERTY, partial(as_proved, DYNAMIC)),
+        ),
+        proof=Proof(PROOFS, "Theorem 5.1, repaired"),
+        rests_on=("oce-A.1", "oce-B.1-repaired", "oce-D.1-repaired", "oce-uniform-concentration"),
+        repairs="oce-5.1",
+    ),
+)

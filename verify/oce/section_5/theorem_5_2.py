@@ -1,0 +1,187 @@
+"""Theorem 5.2 of the OCE paper, the linear bound for the static objective, and its repair."""
+
+import math
+from collections.abc import Iterator
+from fractions import Fraction
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ocerl.base.arrays import Floats
+from ocerl.bounds.catalogue import statement
+from ocerl.bounds.papers import OCE_PAPER
+from ocerl.risk.arithmetic import RATIONALS
+from ocerl.risk.exact import certainly_less, interval
+from ocerl.risk.utilities import CVaR, MeanVariance
+from ocerl.verify.claim import (
+    Claim,
+    Effort,
+    Evidence,
+    Finding,
+    Form,
+    Kind,
+    Proof,
+    Severity,
+)
+from ocerl.verify.evidence.exact_model import ExactModel, move, playing, show
+from ocerl.verify.evidence.linear_models import by_next_state, random_problem
+from ocerl.verify.evidence.trials import DELTA, Trials
+from ocerl.verify.oce.models import HALF, THIRD
+from ocerl.verify.oce.root_causes import (
+    RANGE_BELOW_ZERO,
+)
+from ocerl.verify.oce.section_5.printed import (
+    LINEAR,
+    basis_norm,
+    floats_agree,
+    has_the_bonus,
+    printed_beta,
+)
+from ocerl.verify.oce.section_5.repaired import (
+    EPSILON,
+    OPTIONS,
+    PROOFS,
+    RISKS,
+    SETTING,
+    STATIC,
+    as_proved,
+    repaired_runs,
+)
+
+
+def _nonlinear_target(_: Effort) -> Finding:
+    risk, K = MeanVariance(HALF), 10**12
+    logged, mix = (Fraction(9, 10), Fraction(2, 5), Fraction(0)), (2 * THIRD, 2 * THIRD, -THIRD)
+    rewards = (*logged, sum(w * r for w, r in zip(mix, logged, strict=True)))
+
+    def margin(b: int) -> Any:
+        """How far a₄'s clipped estimate leads a₁'s as K → ∞; it is concave in b on [0, 1]."""
+        f = [risk.u(r - b, RATIONALS) for r in logged]
+        extrapolated = sum(w * x for w, x in zip(mix, f, strict=True))
+        return min(extrapolated, risk.u(1 - b, RATIONALS)) - max(f)
+
+    # Each count exceeds K/6 but with probability 12/K. Targets are within 3/2 of 0, ‖mix‖₁ = 5/3,
+    # and the kindest β takes the span of u over [−1, 1], which is 2, in place of u(0).
+    seen, chance = Fraction(K, 6), 1 - 3 * Fraction(12, K)
+    bonus = 2 * printed_beta(22, d=3, H=1, K=K) * basis_norm(seen)
+    error, lead = bonus + interval(Fraction(5, 2) / (seen + 1)), min(margin(0), margin(1))
+    model, loss = ExactModel([{"s": [move(r, "s") for r in rewards]}], "s"), logged[0] - rewards[3]
+    features = [[*np.eye(3), np.array(mix, dtype=float)]]
+    agree = floats_agree(
+        "oce-5.2", model, features, risk, lambda *_: [THIRD] * 3 + [0], K=K, loss=loss
+    )
+    return Finding(
+        certainly_less(2 * error, lead) and certainly_less(2 * bonus, loss) and agree,
+        "Take one state, H = 1, d = 3, K = 10¹², δ = 0.1 and u(t) = t − t²/2. The log is uniform "
+        "on three actions with φ = e₁, e₂, e₃ and rewards 9/10, 2/5, 0. A fourth has "
+        "φ = (2, 2, −1)/3 and so the reward 13/15. The regression extrapolates u(r − b) linearly, "
+        "and puts the fourth action first at every budget, for every larger K too. This survives "
+        "the kindest reading, with u(H−h+1) − u(h−H−1) for u(H−h) in β and in the bound.",
+        {
+            "SubOpt, as deployed or at the best budget": show(loss),
+            "the printed bound": "0",
+            "the kindest bound is at most": show(2 * bonus),
+            "the fourth action's least lead": show(lead),
+            "with probability at least": f"1 − {show(1 - chance)}",
+        },
+    )
+
+
+def _no_bonus_under_cvar(_: Effort) -> Finding:
+    risk, K = CVaR(HALF), 100
+    lose = move(0, "bad")
+    steps = [
+        {"start": [win, lose], "good": [win], "bad": [lose]}
+        for win in (move(0, {"good": "0.75", "bad": "0.25"}), move(1, "bad"))
+    ]
+    model = ExactModel(steps, "start")
+    loss = model.optimum(risk, objective="static") - model.static_value(risk, lambda *_: 1)
+    unseen, features = Fraction(3, 4) ** K, np.eye(4)[[[0, 1], [0, 0], [1, 1]]]
+    agree = floats_agree("oce-5.2", model, features, risk, playing(0), K=K, loss=loss)
+    return Finding(
+        risk.u(Fraction(1), RATIONALS) == 0 < loss and 1 - unseen > DELTA and agree,
+        "Under CVaR u(H−h) = 0, so β and the bound are 0. Take cvar:0.5, H = 2, K = 100 and d = 4. "
+        "Action a₁ (φ = e₁) earns 1 at step 2 with probability 3/4; a₂ (φ = e₂) earns nothing and "
+        "is never logged. Once the log shows one failure of a₁, Q̂(a₁) < 0 = Q̂(a₂) at every b > 0.",
+        {
+            "SubOpt, as deployed or at the best budget": show(loss),
+            "the bound": "0",
+            "with probability at least": f"1 − {show(unseen)}",
+        },
+    )
+
+
+def _static_errors(trials: Trials, fit: Any) -> Iterator[tuple[Floats, Floats]]:
+    """The proof's (2): P V̂ − Y at every 16th budget and r − r_lo, with the most each may be."""
+    H, (n, _, S, _), per_unit = len(fit.q), fit.q[0].shape, round(1 / EPSILON)
+    final = fit.risk.u(-EPSILON * np.arange(-H * per_unit, H * per_unit + 1))
+    later = [Q.max(axis=-1) for Q in fit.q[1:]] + [np.tile(final[:, None], (n, 1, S))]
+    bias, trial = math.sqrt(trials.model.dimension), np.arange(n)[:, None, None, None]
+    for i, (step, ridge) in enumerate(zip(trials.model.steps, trials.regressions, strict=True)):
+        paid, budgets = fit.policy.credits[i], np.arange(0, fit.q[i].shape[1], 16)
+        # The next step's table starts one whole reward lower.
+        after = budgets[:, None, None] + per_unit - paid[:, None]
+        expected = np.vecdot(later[i][trial, after], by_next_state(step))
+        yield expected - fit.q[i][:, budgets], 2 * fit.bonus[i] * ridge.norm[:, None]
+        yield step.mean_reward - EPSILON * paid, 2 * bias * ridge.norm + EPSILON
+
+
+def _credits_as_proved(effort: Effort) -> Finding:
+    rng, charged, proved = effort.rng(), [], []
+    for episodes in (100, 10**4):
+        trials = Trials.of(random_problem(RISKS[0], "static", rng), rng, episodes=episodes, n=3)
+        charged += trials.fit(statement(STATIC).algorithm, **OPTIONS[STATIC]).policy.credits
+        bias = math.sqrt(trials.model.dimension)
+        proved += [(x.reward - bias * x.norm).clip(0, 1) // EPSILON for x in trials.regressions]
+    return Finding(
+        np.array_equal(charged, proved) and bool(np.any(charged)),
+        "At K = 100 and 10⁴, the policy charges its budget exactly ⌊clip(r̂ − √d·‖φ‖, 0, 1)⌋.",
+    )
+
+
+CLAIMS = (
+    Claim(
+        id="oce-5.2",
+        title="Theorem 5.2: the suboptimality of SOCE-PLSVI",
+        paper=OCE_PAPER,
+        form=Form.THEOREM,
+        number="5.2",
+        statement="With probability 1 − δ, Algorithm 4 has SubOpt ≤ Õ(d·Σ_h u(H−h)·U_h). Its proof "
+        "gives 2·Σ_h β_h·U_h. Here U_h is the mean along π* of ‖φ‖ in the norm of Λ_h⁻¹.",
+        assumptions=f"{LINEAR}; β_h = c·d·u(H−h)·√log(2dHK/δ).",
+        verdict=statement("oce-5.2").verdict,
+        evidence=(
+            Evidence(Kind.WITNESS, _nonlinear_target),
+            Evidence(Kind.WITNESS, _no_bonus_under_cvar),
+            Evidence(Kind.PROPERTY, partial(has_the_bonus, "oce-5.2")),
+        ),
+        rests_on=("oce-B.13", "oce-D.5", "oce-D.6", "oce-D.7", "oce-linear-constant"),
+        cause="E V̂(s′, b − r(s, a)) is not linear in φ: w(b) depends on the pair through its "
+        "reward. Appendix D.3 gets linearity from a linear law of rewards, which equation 4 does "
+        "not give. Separately, u(H−h) is not the range of the targets, which reach below 0.",
+        severity=Severity.FALSE,
+        root_cause=RANGE_BELOW_ZERO,
+        repair="oce-5.2-repaired regresses at the budget after the reward, where the target is "
+        "linear, and scales β by u(−h) − u(−H).",
+    ),
+    Claim(
+        id=STATIC,
+        title="Theorem 5.2, repaired: the suboptimality of SOCE-PLSVI",
+        form=Form.THEOREM,
+        statement="Regress V̂(s′, b′) − u(−b′) at each budget b′ after the reward, with "
+        "β = g_h = (u(−h) − u(−H))(√d + G), and charge the budget a lower bound on the reward, "
+        "rounded down to a grid of step ε. With probability 1 − δ, b̂ + V̂₁ is at most the deployed "
+        "policy's OCE, and within 2·Σ_h (g_h + L√d)·U_h + (LH + 1)ε of the optimum, L = u′(−H).",
+        assumptions=SETTING,
+        verdict=statement(STATIC).verdict,
+        evidence=(
+            Evidence(Kind.MONTE_CARLO, partial(repaired_runs, STATIC, _static_errors)),
+            Evidence(Kind.PROPERTY, partial(as_proved, STATIC)),
+            Evidence(Kind.PROPERTY, _credits_as_proved),
+        ),
+        proof=Proof(PROOFS, "Theorem 5.2, repaired"),
+        rests_on=("oce-A.1", "oce-D.5-repaired", "oce-uniform-concentration"),
+        repairs="oce-5.2",
+    ),
+)

@@ -1,0 +1,225 @@
+"""Lemmas B.6 and B.7, by which the bonus exceeds each step's error, and their repair."""
+
+import math
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from ocerl.algorithms.tabular.doce_pvi import doce_pvi, doce_pvi_repaired
+from ocerl.bounds.papers import OCE_PAPER
+from ocerl.bounds.verdict import Verdict
+from ocerl.mdp.counts import Counts
+from ocerl.mdp.model import MDP
+from ocerl.mdp.solve.coverage import occupancy
+from ocerl.risk.arithmetic import intervals
+from ocerl.risk.exact import certainly_less, interval
+from ocerl.risk.utilities import CVaR, Mean
+from ocerl.verify.claim import (
+    Claim,
+    Effort,
+    Evidence,
+    Finding,
+    Form,
+    Kind,
+    Proof,
+    Severity,
+)
+from ocerl.verify.evidence.binomial import FLOAT_TOLERANCE, binomial_mass, chernoff_tail
+from ocerl.verify.evidence.exact_model import show, to_float
+from ocerl.verify.evidence.problem import Problem
+from ocerl.verify.oce.models import BLIND_SPOT, TENTH
+from ocerl.verify.oce.root_causes import (
+    STEEP_BELOW_ZERO,
+)
+from ocerl.verify.oce.tabular_runs import ASSUMPTIONS, DELTA, PROOFS, H, always, usually
+from ocerl.verify.oce.theorem_3_1.quantities import (
+    LEFT,
+    DynamicRun,
+    along,
+    certain_bonus,
+    dynamic_bonus,
+    learnt_values,
+)
+
+
+def _b6(run: DynamicRun) -> Any:
+    return -run.iota[abs(run.backed_up - run.estimate) <= run.bonus]
+
+
+def _off_the_box(run: DynamicRun) -> Any:
+    box = np.clip(run.estimate - run.bonus, 0, LEFT + 1)
+    return np.append(abs(np.array(run.fit.q) - box), abs(run.V_hat[:H] - box.max(axis=-1)))
+
+
+def _b7_repaired(run: DynamicRun) -> Any:
+    best, policy = run.values()
+    omega = run.occupancy(run.tilted(run.V_hat), policy)
+    ceiling = np.where(run.visits > 0, 2 * run.bonus, LEFT + 1)
+    outside = np.maximum(-run.iota, run.iota - ceiling).max(axis=(0, 2, 3))
+    loss = best[0, :, 0] - learnt_values(run)[0, :, 0]
+    return np.maximum(outside, loss - along(omega, run.iota))
+
+
+_BOX = "Q̂ and V̂ were recomputed from the algorithm's box, bonus included."
+
+
+def _blind_spot(effort: Effort) -> Finding:
+    risk, K, model = CVaR(TENTH), 10**6, BLIND_SPOT
+    loss = model.dynamic_value(risk) - model.dynamic_value(risk, lambda *_: 0)
+    first = 2 * certain_bonus(risk, K, h=1, S=3, A=2, H=2, K=K)
+    errors = first + interval(TENTH) + 1 / interval(K // 2) ** 0.5
+    rare = sum(
+        chernoff_tail(K, TENTH, beyond=rate)
+        for rate in (TENTH - Fraction(1, 200), TENTH + Fraction(1, 200))
+    )
+
+    problem = Problem(model.to_mdp(), risk, "dynamic", model.to_policy(lambda *_: 0))
+    fit = doce_pvi(problem.sample(episodes=K, trials=None, rng=effort.rng()), risk, delta=DELTA)
+    later = (fit.q[1].max(axis=-1), np.zeros(3))
+    iota = [
+        step.backup(risk, V) - q for step, V, q in zip(problem.mdp.steps, later, fit.q, strict=True)
+    ]
+    observed = (occupancy(problem.mdp, problem.optimum.policy) * iota).sum()
+    return Finding(
+        certainly_less(errors, loss)
+        and certainly_less(rare, 1 - DELTA)
+        and certainly_less(observed, errors)
+        and abs(problem.loss(fit.policy) - loss) < FLOAT_TOLERANCE,
+        "H = 2, cvar:0.1, K = 10⁶, δ = 0.1. With chance 1/10 the start leads to a state where a1 "
+        "pays 1/2 and a2 pays 1, and otherwise to one that pays 1. The log plays only a1, so the "
+        "learner does too; π* plays a2 in that one state. Where the lemma's event holds, "
+        "ι₁ ≤ 2Γ₁, and the unseen a2 adds 1/10.",
+        {
+            "SubOpt": show(loss),
+            "Σ E_π* ι is at most": show(errors),
+            "Σ E_π* ι in one run": f"{observed:.6g}",
+            "the lemma holds with probability at most": show(rare),
+        },
+    )
+
+
+def _jump(S: int) -> MDP:
+    """From the start, state S, jump evenly to S states that each pay 1."""
+    states = np.arange(S + 1)
+    return MDP.from_outcomes(
+        np.append(states[:S], np.full(S, S)),
+        np.zeros(2 * S),
+        np.tile(states[:S], 2),
+        np.repeat([1, 1 / S], S),
+        np.repeat([1, 0], S),
+        horizon=2,
+        start=S,
+        states=range(S + 1),
+        actions=["a1"],
+    )
+
+
+def _dependent_values(effort: Effort) -> Finding:
+    n, ops = 20_000, intervals()
+    terms = (
+        binomial_mass(k, n, Fraction(1, n)) * (k - 1) * (1 - interval(k) ** -0.5)
+        for k in range(2, 9)
+    )
+    mean, bonus = sum(terms), certain_bonus(Mean(), n, h=1, S=n + 1, A=1, H=2, K=n)
+    rare = ops.exp(-2 * n * (mean - bonus) ** 2)
+
+    mdp = _jump(n)
+    data = Counts.sample(mdp, episodes=n, seed=effort.seed)
+    V_hat = doce_pvi(data, Mean(), delta=DELTA).q[1][:, 0]
+    observed = (data.empirical(1).backup(Mean(), V_hat) - mdp.step(1).backup(Mean(), V_hat))[n, 0]
+    return Finding(
+        certainly_less(bonus, mean)
+        and certainly_less(rare, 1 - DELTA)
+        and observed > to_float(bonus),
+        "The event fails even for the mean. H = 2, A = 1, δ = 0.1, and the start leads evenly to "
+        "20,000 states that each pay 1; K = 20,000. V̂₂ = 1 − 1/√N is largest where P̂ is. One "
+        "episode moves (P̂ − P)V̂₂ by at most 1/K, so McDiarmid's inequality applies.",
+        {
+            "E (P̂ − P)V̂₂ is at least": show(mean),
+            "(P̂ − P)V̂₂ in one run": f"{observed:.6g}",
+            "Γ₁": show(bonus),
+            "the event holds with probability at most": show(rare),
+        },
+    )
+
+
+def _widened_bonus(effort: Effort) -> Finding:
+    S, K = 300, 10**6
+    data = Counts.sample(_jump(S), episodes=K, seed=effort.seed)
+    first, second = doce_pvi_repaired(data, Mean(), delta=DELTA).q
+    used = (data.empirical(1).backup(Mean(), second[:, 0]) - first)[S, 0]
+    printed, widened = (
+        dynamic_bonus(Mean(), K, h=1, repaired=repaired, S=S + 1, A=1, H=2, K=K)
+        for repaired in (False, True)
+    )
+    return Finding(
+        printed < widened and math.isclose(used, widened),
+        "The start leads evenly to 300 states that each pay 1; H = 2, K = 10⁶, the mean.",
+        {"printed Γ₁": f"{printed:.6g}", "the repaired learner's": f"{used:.6g}"},
+    )
+
+
+CLAIMS = (
+    Claim(
+        id="oce-B.6",
+        title="Lemma B.6: a bonus above the error gives pessimism",
+        paper=OCE_PAPER,
+        form=Form.LEMMA,
+        number="B.6",
+        statement="If |B V̂ − B̂ V̂| ≤ Γ_h, then ι_h = B V̂ − Q̂_h ≥ 0.",
+        assumptions=ASSUMPTIONS,
+        verdict=Verdict.HOLDS,
+        evidence=(
+            always(DynamicRun, _b6, summary="ι was computed wherever the condition held."),
+            always(DynamicRun, _off_the_box, summary=_BOX),
+        ),
+        rests_on=("oce-monotonicity",),
+    ),
+    Claim(
+        id="oce-B.7",
+        title="Lemma B.7: dynamic suboptimality is a sum of errors",
+        paper=OCE_PAPER,
+        form=Form.LEMMA,
+        number="B.7",
+        statement="With probability 1 − δ, |B V̂ − B̂ V̂| ≤ Γ_h everywhere, and "
+        "SubOpt ≤ Σ_h E_π* ι_h.",
+        assumptions=ASSUMPTIONS,
+        verdict=Verdict.REFUTED,
+        evidence=(Evidence(Kind.WITNESS, _blind_spot), Evidence(Kind.WITNESS, _dependent_values)),
+        rests_on=("oce-B.3", "oce-B.5", "oce-B.6", "oce-B.8", "oce-B.9"),
+        cause="The inequality uses Lemma B.3. The event uses Hoeffding's inequality on V̂_{h+1}, "
+        "which depends on the same transitions.",
+        severity=Severity.FALSE,
+        root_cause=STEEP_BELOW_ZERO,
+        repair="oce-B.7-repaired tilts the occupancy, and widens the bonus where S is large "
+        "(oce-widened-bonus).",
+    ),
+    Claim(
+        id="oce-B.7-repaired",
+        title="Lemma B.7, repaired: suboptimality is a tilted sum",
+        form=Form.LEMMA,
+        statement="With probability 1 − δ/2, the repaired Algorithm 1 has 0 ≤ ι_h ≤ 2Γ_h at every "
+        "visited pair and 0 ≤ ι_h ≤ H − h + 1 at the others, and SubOpt ≤ Σ_h E_ω ι_h.",
+        assumptions=ASSUMPTIONS,
+        verdict=Verdict.HOLDS,
+        evidence=(
+            usually(DynamicRun, _b7_repaired, summary="A log fails if any part does."),
+            always(DynamicRun, _off_the_box, repaired=True, summary=_BOX),
+        ),
+        proof=Proof(PROOFS, "The dynamic objective"),
+        rests_on=("oce-B.3-repaired", "oce-B.6", "oce-B.8-repaired"),
+        repairs="oce-B.7",
+    ),
+    Claim(
+        id="oce-widened-bonus",
+        title="For the repaired Theorem 3.1: the bonus grows with S",
+        form=Form.LEMMA,
+        statement="Where 2^(S+1) > (SAH/δ)³K⁴, the repaired Algorithm 1 takes the radius "
+        "√((S log 2 + log(2SAH/δ))/2) in place of √(2 log(SAHK/δ)).",
+        verdict=Verdict.HOLDS,
+        evidence=(Evidence(Kind.EXACT, _widened_bonus),),
+        proof=Proof(PROOFS, "The dynamic objective"),
+        rests_on=("oce-total-variation",),
+    ),
+)

@@ -1,0 +1,229 @@
+"""Lemmas B.1 to B.5, which split the gap V* − V̂ into each step's error, and their repairs."""
+
+from fractions import Fraction
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ocerl.algorithms.tabular.doce_pvi import doce_pvi
+from ocerl.base.arrays import Floats
+from ocerl.bounds.papers import OCE_PAPER
+from ocerl.bounds.verdict import Verdict
+from ocerl.mdp.counts import Counts
+from ocerl.risk.exact import certainly_less, interval
+from ocerl.risk.utilities import CVaR, Entropic, MeanVariance
+from ocerl.verify.claim import (
+    Claim,
+    Effort,
+    Evidence,
+    Finding,
+    Form,
+    Kind,
+    Proof,
+    Severity,
+)
+from ocerl.verify.evidence.exact_model import certain_oce, show
+from ocerl.verify.oce.models import FORK, HALF
+from ocerl.verify.oce.root_causes import (
+    STEEP_BELOW_ZERO,
+)
+from ocerl.verify.oce.tabular_runs import ASSUMPTIONS, DELTA, PROOFS, H, always
+from ocerl.verify.oce.theorem_3_1.quantities import (
+    LEFT,
+    DynamicRun,
+    along,
+    certain_bonus,
+    chosen,
+    learnt_values,
+)
+
+
+def _fork(effort: Effort, *, sides: tuple[str, str], iota_on_right: bool) -> Finding:
+    """Here ι₁ = B V̂₂ and ι₂ = V*₂ − V̂₂, so the lemmas differ only in the side that ι₁ is on."""
+    V_hat = (Fraction(0), HALF)
+    data = Counts.sample(FORK.to_mdp(), episodes=5, seed=effort.seed, trials=200)
+    logs = data.visits(2)[:, 1, 0] == 1
+    ok, values = bool(logs.any()), {}
+    for risk in (CVaR(HALF), Entropic(-1), MeanVariance(0.25)):
+        first, second = (q[logs] for q in doce_pvi(data, risk, delta=DELTA).q)
+        ok &= not first[:, 0].any() and bool((second[:, 1:, 0] == V_hat).all())
+        ok &= certainly_less(1, certain_bonus(risk, 5, h=1, S=3, A=1, H=2, K=5))
+        backed_up = interval(certain_oce(risk, V_hat, (HALF, HALF)))
+        left, right = interval(FORK.dynamic_value(risk)), interval(1 - sum(V_hat) / 2)
+        left, right = (left, right + backed_up) if iota_on_right else (left - backed_up, right)
+        ok &= certainly_less(right, left)
+        values[str(risk)] = f"{sides[0]} = {show(left)} > {show(right)} = {sides[1]}"
+    return Finding(
+        ok,
+        "H = 2 and A = 1. The start leads evenly to two states that each pay 1. A log of 5 "
+        "episodes visits them 1 and 4 times, which has probability 5/32. Then Algorithm 1 has "
+        "V̂₂ = 1 − 1/√N = (0, 1/2) against V*₂ = (1, 1), and Q̂₁ = 0 because Γ₁ > 1.",
+        values,
+    )
+
+
+def _fork_witness(left: str, right: str, *, iota_on_right: bool = True) -> tuple[Evidence]:
+    run = partial(_fork, sides=(left, right), iota_on_right=iota_on_right)
+    return (Evidence(Kind.WITNESS, run),)
+
+
+def _expect(kernel: Floats, V: Floats) -> Floats:
+    return np.asarray((kernel * V[1:, :, None, None]).sum(axis=-1))
+
+
+def _tangent(run: DynamicRun, V: Floats, at: Floats) -> Any:
+    """How far OCE(V) lies above the tangent at the values `at`, and the tilt's mass from 1."""
+    kernel = run.tilted(at)
+    of_V, of_at = (run.risk.solve(x[1:, :, None, None], run.P[:, None])[0] for x in (V, at))
+    return np.maximum(of_V - of_at - _expect(kernel, V - at), abs(kernel.sum(axis=-1) - 1))
+
+
+def _b4(run: DynamicRun) -> Any:
+    return _tangent(run, run.V_hat, learnt_values(run))
+
+
+def _b5(run: DynamicRun) -> Any:
+    true = learnt_values(run)
+    omega = run.occupancy(run.tilted(true), np.array(run.fit.policy.table))
+    return run.fit.value - true[0, :, 0] - along(omega, -run.iota)
+
+
+def _b1_repaired(run: DynamicRun) -> Any:
+    cap = run.risk.slope(-LEFT)[..., None] * run.P[:, None]
+    above_cap = (run.tilted(run.V_hat) - cap).max(axis=-1)
+    return np.maximum(_tangent(run, run.values()[0], run.V_hat), above_cap)
+
+
+def _b2_repaired(run: DynamicRun) -> Any:
+    best, policy = run.values()
+    gap = best - run.V_hat
+    return gap[:H] - chosen(_expect(run.tilted(run.V_hat), gap) + run.iota, policy)
+
+
+def _b3_repaired(run: DynamicRun) -> Any:
+    best, policy = run.values()
+    omega, d = (run.occupancy(kernel, policy) for kernel in (run.tilted(run.V_hat), run.P))
+    amplification = np.cumprod([1, *run.risk.slope(-LEFT.ravel()[:-1])]).reshape(LEFT.shape)
+    excess = best[0, :, 0] - run.fit.value - along(omega, run.iota)
+    return np.append(excess, omega - amplification * d)
+
+
+CLAIMS = (
+    Claim(
+        id="oce-B.1",
+        title="Lemma B.1: the OCE moves no more than the mean",
+        paper=OCE_PAPER,
+        form=Form.LEMMA,
+        number="B.1",
+        statement="B V* − B V̂ ≤ E_P[V* − V̂].",
+        assumptions="0 ≤ V̂ ≤ V*, and V̂ comes from Algorithm 1.",
+        verdict=Verdict.REFUTED,
+        evidence=_fork_witness("B V* − B V̂", "E[V* − V̂]", iota_on_right=False),
+        cause="The proof takes u to be 1-Lipschitz. Below 0 its slope is at least 1, and for CVaR "
+        "it is 1/α. The lemma is true for the mean.",
+        severity=Severity.FALSE,
+        root_cause=STEEP_BELOW_ZERO,
+        repair="oce-B.1-repaired takes the expectation under a tilted kernel.",
+    ),
+    Claim(
+        id="oce-B.1-repaired",
+        title="Lemma B.1, repaired: the OCE moves as a tilted mean",
+        form=Form.LEMMA,
+        statement="B V* − B V̂ ≤ E_C[V* − V̂], where C is the law of Lemma B.4 at V̂, and "
+        "C ≤ u′(h − H)·P.",
+        assumptions="0 ≤ V̂_{h+1} ≤ H − h, and u′ is the left derivative.",
+        verdict=Verdict.HOLDS,
+        evidence=(
+            always(DynamicRun, _b1_repaired, repaired=True, summary="Both parts were compared."),
+        ),
+        proof=Proof(PROOFS, "The dynamic objective"),
+        rests_on=("oce-B.4",),
+        repairs="oce-B.1",
+    ),
+    Claim(
+        id="oce-B.2",
+        title="Lemma B.2: the recursion of the gap V* − V̂",
+        paper=OCE_PAPER,
+        form=Form.LEMMA,
+        number="B.2",
+        statement="V*_h − V̂_h ≤ ⟨E_P[V*_{h+1} − V̂_{h+1}] + ι_h, π*⟩ − ⟨Q̂_h, π* − π̂⟩.",
+        assumptions="With one action the last term is 0, so its sign, a misprint, does not matter.",
+        verdict=Verdict.REFUTED,
+        evidence=_fork_witness("V*₁ − V̂₁", "E[V*₂ − V̂₂] + ι₁"),
+        rests_on=("oce-B.1",),
+        cause="It uses Lemma B.1.",
+        severity=Severity.FALSE,
+        root_cause=STEEP_BELOW_ZERO,
+        repair="oce-B.2-repaired takes the expectation under a tilted kernel.",
+    ),
+    Claim(
+        id="oce-B.2-repaired",
+        title="Lemma B.2, repaired: the gap's tilted recursion",
+        form=Form.LEMMA,
+        statement="V*_h − V̂_h ≤ E_C[V*_{h+1} − V̂_{h+1}] + ι_h at the optimal action.",
+        assumptions=ASSUMPTIONS,
+        verdict=Verdict.HOLDS,
+        evidence=(
+            always(DynamicRun, _b2_repaired, repaired=True, summary="Every state was compared."),
+        ),
+        proof=Proof(PROOFS, "The dynamic objective"),
+        rests_on=("oce-B.1-repaired",),
+        repairs="oce-B.2",
+    ),
+    Claim(
+        id="oce-B.3",
+        title="Lemma B.3: the gap is a sum of errors along π*",
+        paper=OCE_PAPER,
+        form=Form.LEMMA,
+        number="B.3",
+        statement="V*₁ − V̂₁ ≤ Σ_h E_π* ι_h.",
+        verdict=Verdict.REFUTED,
+        evidence=_fork_witness("V*₁ − V̂₁", "ι₁ + E ι₂"),
+        rests_on=("oce-B.2",),
+        cause="It iterates Lemma B.2. A risk-averse value weighs the bad states by more than "
+        "their probability.",
+        severity=Severity.FALSE,
+        root_cause=STEEP_BELOW_ZERO,
+        repair="oce-B.3-repaired sums under a tilted occupancy ω_h ≤ Λ_h d*_h.",
+    ),
+    Claim(
+        id="oce-B.3-repaired",
+        title="Lemma B.3, repaired: the gap is a tilted sum of errors",
+        form=Form.LEMMA,
+        statement="V*₁ − V̂₁ ≤ Σ_h E_ω ι_h, where ω is the occupancy of π* under the kernels C, and "
+        "ω_h ≤ Λ_h d*_h with Λ_h = Π_{i<h} u′(i − H).",
+        assumptions=ASSUMPTIONS,
+        verdict=Verdict.HOLDS,
+        evidence=(
+            always(DynamicRun, _b3_repaired, repaired=True, summary="Both parts were compared."),
+        ),
+        proof=Proof(PROOFS, "The dynamic objective"),
+        rests_on=("oce-B.2-repaired",),
+        repairs="oce-B.3",
+    ),
+    Claim(
+        id="oce-B.4",
+        title="Lemma B.4: the OCE lies under its tangent",
+        paper=OCE_PAPER,
+        form=Form.LEMMA,
+        number="B.4",
+        statement="OCE(V̂) − OCE(V^π̂) ≤ E_C[V̂ − V^π̂], where C = P·B is a law and B is a "
+        "supergradient of u at V^π̂ − b with mean 1.",
+        verdict=Verdict.HOLDS,
+        evidence=(always(DynamicRun, _b4, summary="Every step, state and action was compared."),),
+        rests_on=("oce-A.1",),
+    ),
+    Claim(
+        id="oce-B.5",
+        title="Lemma B.5: overestimation is a tilted sum of errors",
+        paper=OCE_PAPER,
+        form=Form.LEMMA,
+        number="B.5",
+        statement="V̂₁ − V^π̂₁ ≤ Σ_h E_ω[−ι_h], where ω is the occupancy of π̂ under the kernels C.",
+        assumptions=ASSUMPTIONS,
+        verdict=Verdict.HOLDS,
+        evidence=(always(DynamicRun, _b5, summary="Both sides were computed for each log."),),
+        rests_on=("oce-B.4",),
+    ),
+)

@@ -1,0 +1,162 @@
+"""Theorem 3.1 of the OCE paper, the bound for the dynamic objective, and its repair."""
+
+import math
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from ocerl.algorithms.tabular.doce_pvi import doce_pvi
+from ocerl.base.arrays import Floats
+from ocerl.bounds.calculator.bound import bound
+from ocerl.bounds.catalogue import statement
+from ocerl.bounds.papers import OCE_PAPER
+from ocerl.bounds.verdict import Verdict
+from ocerl.risk.exact import Interval, certainly_less
+from ocerl.risk.utilities import CVaR, Risk
+from ocerl.verify.claim import (
+    Claim,
+    Effort,
+    Evidence,
+    Finding,
+    Form,
+    Kind,
+    Proof,
+    Severity,
+)
+from ocerl.verify.evidence.binomial import agrees, binomial_mass
+from ocerl.verify.evidence.exact_model import show, to_float
+from ocerl.verify.evidence.problem import Problem
+from ocerl.verify.oce.models import HALF, TENTH, chain
+from ocerl.verify.oce.root_causes import (
+    STEEP_BELOW_ZERO,
+)
+from ocerl.verify.oce.tabular_runs import ASSUMPTIONS, DELTA, PROOFS, log_term
+from ocerl.verify.oce.tabular_trials import SAMPLING, assembled, holds_on_both
+from ocerl.verify.oce.theorem_3_1.quantities import certain_bonus, dynamic_bonus
+
+
+def printed_dynamic_sum(risk: Risk, h: Floats, *, c_star: float, **sizes: int) -> Any:
+    """The terms of Theorem 3.1: 2Γ_h at N = K/(C*S)."""
+    visits = sizes["K"] / (c_star * sizes["S"])
+    return 2 * dynamic_bonus(risk, visits, h=h, repaired=False, **sizes)
+
+
+def dynamic_sum(risk: Risk, h: Floats, *, c_star: float, **sizes: int) -> Any:
+    """The terms of step 6 in the proof of the repaired 3.1."""
+    S, H, K = (sizes[name] for name in "SHK")
+    z = np.cumprod([1, *risk.slope(h[:-1] - H)]) * c_star * S / K
+    covered = 2 * dynamic_bonus(risk, 1 / (2 * z), h=h, repaired=True, **sizes)
+    return covered + (H - h + 1) * 8 * z * math.log(2 * S * H / DELTA)
+
+
+def _chain_bound(horizon: int) -> tuple[int, Interval, Interval]:
+    """K = α^(1−H)/10; Theorem 3.1's bound, 2 Σ Γ_h at N = K/(C*S); and its logarithm L."""
+    K = 10 ** (horizon - 2)
+    sizes = {"S": 2, "A": 2, "H": horizon, "K": K}
+    steps = (
+        certain_bonus(CVaR(TENTH), Fraction(K, 4), h=h, **sizes) for h in range(1, horizon + 1)
+    )
+    return K, 2 * sum(steps), log_term(**sizes)
+
+
+def _mirror_chains(effort: Effort) -> Finding:
+    risk, H, trials = CVaR(TENTH), 12, effort.trials(100)
+    K, limit, _ = _chain_bound(H)
+    chance = binomial_mass(0, K, TENTH ** (H - 1)) / 2
+    ok = certainly_less(limit, HALF) and certainly_less(DELTA, chance)
+    for paying in (0, 1):
+        model = chain(horizon=H, paying=paying)
+        ok &= model.concentrability(lambda *_, a=paying: a, model.uniform) == 2
+        ok &= model.dynamic_value(risk) - model.dynamic_value(risk, model.uniform) == HALF
+
+    problem = Problem(model.to_mdp(), risk, "dynamic")
+    number = bound("oce-3.1", risk, K=K, delta=DELTA, **problem.sizes)
+    data = problem.sample(episodes=K, trials=trials, rng=effort.rng())
+    losses = problem.loss(doce_pvi(data, risk, delta=DELTA, seed=effort.seed).policy)
+    hits = int((losses > number.printed).sum())
+    ok &= math.isclose(number.printed, to_float(limit)) and number.valid >= losses.max()
+    return Finding(
+        ok and agrees(hits, trials, at_least=to_float(chance)),
+        "S = A = 2, H = 12, cvar:0.1, a uniform log, C* = 2, K = 10¹⁰, δ = 0.1. Each action stays "
+        "on a chain with chance 1/10, and otherwise leaves for a safe state. Only step H pays: 1 "
+        "when safe, and on the chain 1 for one action and 0 for the other. The iterated CVaR is "
+        "the chain's last reward. A log that never reaches the chain's end cannot tell which "
+        "action pays, so for one of the two choices any learner, with any tie rule, puts at least "
+        "half its weight on the wrong one.",
+        {
+            "the bound": show(limit),
+            "SubOpt is at least": "1/2",
+            "with probability at least (1 − 10⁻¹¹)^K / 2": show(chance),
+            "runs of Algorithm 1 above the bound": f"{hits} of {trials}",
+        },
+    )
+
+
+def _no_logarithm_helps(_: Effort) -> Finding:
+    values, ok = {}, True
+    for H, power in ((24, 2), (48, 8), (96, 16)):
+        K, limit, L = _chain_bound(H)
+        chance = (1 - K * TENTH ** (H - 1)) / 2
+        ok &= certainly_less(limit * L**power, HALF) and certainly_less(DELTA, chance)
+        values[f"H = {H}: the bound × L^{power}"] = show(limit * L**power)
+    return Finding(
+        ok,
+        "The same chain at any H, with K = 10^(H−2), has SubOpt ≥ 1/2 with probability at least "
+        "(1 − K·10^(1−H))/2 = 0.45. The bound is a polynomial in H times 10^(−H/2), so no constant "
+        "and no power of L = log(SAHK/δ) restores it.",
+        values,
+    )
+
+
+CLAIMS = (
+    Claim(
+        id="oce-3.1",
+        title="Theorem 3.1: the suboptimality of DOCE-PVI",
+        paper=OCE_PAPER,
+        form=Form.THEOREM,
+        number="3.1",
+        statement="With probability 1 − δ, SubOpt ≤ Õ(√(C*S/K)·Σ_h w_h), where "
+        "w_h = u(H − h) − u(h − H). The proof gives 2√(C*S/K)·Σ_h (1 + w_h√(2 log(SAHK/δ))).",
+        assumptions=ASSUMPTIONS,
+        verdict=statement("oce-3.1").verdict,
+        evidence=(
+            Evidence(Kind.WITNESS, _mirror_chains),
+            Evidence(Kind.WITNESS, _no_logarithm_helps),
+        ),
+        rests_on=("oce-B.7", "oce-B.8", "oce-B.9"),
+        cause="Through Lemma B.1, the proof weighs an error by its probability under π*. The "
+        "iterated risk can multiply that weight by a slope of u at every step.",
+        severity=Severity.FALSE,
+        root_cause=STEEP_BELOW_ZERO,
+        repair="oce-3.1-repaired multiplies C* at step h by Λ_h = Π_{i<h} u′(i − H), which is "
+        "α^(1−h) for CVaR. The algorithm is unchanged unless S is very large.",
+    ),
+    Claim(
+        id="oce-3.1-empirical",
+        title="Theorem 3.1's bound is met on ordinary models",
+        paper=OCE_PAPER,
+        place="Theorem 3.1",
+        statement="On the hard family and on random models, the suboptimality of Algorithm 1 stays "
+        "under the printed bound. This does not show the theorem: see oce-3.1.",
+        verdict=Verdict.HOLDS,
+        evidence=(*holds_on_both("oce-3.1"), assembled("oce-3.1", printed_dynamic_sum)),
+    ),
+    Claim(
+        id="oce-3.1-repaired",
+        title="Theorem 3.1, repaired: the suboptimality of DOCE-PVI",
+        form=Form.THEOREM,
+        statement="With probability 1 − δ, V̂₁ ≤ V^π̂₁ and SubOpt ≤ V*₁ − V̂₁ ≤ Σ_h [2(1 + w_h ρ)"
+        "√(2z_h) + 8(H − h + 1) z_h log(2SH/δ)]. Here z_h = Λ_h C*S/K, Λ_h = Π_{i<h} u′(i − H), "
+        "w_h = u(H − h) − u(h − H) and ρ² = max(2 log(SAHK/δ), (S log 2 + log(2SAH/δ))/2).",
+        assumptions=f"{ASSUMPTIONS} C* is that of a deterministic optimal policy.",
+        verdict=statement("oce-3.1-repaired").verdict,
+        evidence=(
+            *holds_on_both("oce-3.1-repaired"),
+            assembled("oce-3.1-repaired", dynamic_sum),
+        ),
+        proof=Proof(PROOFS, "The dynamic objective"),
+        rests_on=("oce-B.3-repaired", "oce-B.7-repaired", "oce-widened-bonus", *SAMPLING),
+        repairs="oce-3.1",
+    ),
+)

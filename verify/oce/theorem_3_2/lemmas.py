@@ -1,0 +1,199 @@
+"""Lemmas B.10 to B.14, on which Theorem 3.2 rests, and their repairs."""
+
+from typing import Any
+
+import numpy as np
+
+from ocerl.algorithms.tabular.soce_pvi import soce_pvi
+from ocerl.base.arrays import Floats
+from ocerl.bounds.papers import OCE_PAPER
+from ocerl.bounds.verdict import Verdict
+from ocerl.mdp.counts import Counts
+from ocerl.mdp.policy import MarkovPolicy
+from ocerl.mdp.returns import return_law
+from ocerl.verify.claim import (
+    Claim,
+    Form,
+    Proof,
+    Severity,
+)
+from ocerl.verify.oce.coin_witness import RISK, coin_witness, exact_u
+from ocerl.verify.oce.root_causes import (
+    RANGE_BELOW_ZERO,
+)
+from ocerl.verify.oce.tabular_runs import ASSUMPTIONS, DELTA, PROOFS, A, always, usually
+from ocerl.verify.oce.theorem_3_2.quantities import FIRST_BUDGETS, StaticRun
+
+
+def _worst(run: StaticRun, excess: Floats) -> Floats:
+    """The largest excess of each trial, over the budgets that each step can have."""
+    return np.asarray(np.where(np.isnan(run.Q_hat), 0, excess).max(axis=(0, 2, 3, 4)))
+
+
+def _limits(run: StaticRun) -> tuple[Floats, Floats]:
+    return run.risk.u(-run.b), run.risk.u(run.left + 1 - run.b)
+
+
+def _b10(run: StaticRun) -> Any:
+    law = return_law(run.mdp, MarkovPolicy.uniform(run.mdp))
+    true = run.risk.u(law.values - FIRST_BUDGETS[:, None]) @ law.probabilities
+    advantage = run.Q_hat - run.V_hat[:-1, ..., None]
+    right = run.total(np.full_like(run.Q_hat, 1 / A), run.iota + advantage)
+    return abs(true - run.at_start(run.V_hat[0]) - right)
+
+
+def _b11(run: StaticRun) -> Any:
+    return run.total(run.optimal) - run.at_start(run.V_hat[0]) - run.total(run.optimal, run.iota)
+
+
+def _b12(run: StaticRun) -> Any:
+    covered = abs(run.backed_up - run.estimate) <= run.bonus
+    return np.maximum(-run.iota, run.iota - 2 * run.bonus)[covered & ~np.isnan(run.Q_hat)]
+
+
+def _off_the_box(run: StaticRun) -> Any:
+    floor, ceiling = _limits(run)
+    box = np.clip(run.estimate - run.bonus, floor, ceiling)
+    if run.repaired:
+        box = np.where(run.visits[:, :, None] > 0, box, floor)
+    objective = FIRST_BUDGETS + run.at_start(box[0].max(axis=-1))
+    deployed = objective[np.arange(len(objective)), run.fit.policy.initial]
+    errors = (
+        _worst(run, abs(run.Q_hat - box)),
+        _worst(run, box - run.V_hat[:-1, ..., None]),
+        abs(run.fit.value - objective.max(axis=-1)),
+        abs(run.fit.value - deployed),
+    )
+    return np.max(errors, axis=0)
+
+
+def _b13_repaired(run: StaticRun) -> Any:
+    floor, ceiling = _limits(run)
+    most = np.where(run.visits[:, :, None] > 0, 2 * run.bonus, ceiling - floor)
+    loss = run.total(run.optimal) - run.total(run.pi_hat)
+    above_sum = (loss - run.total(run.optimal, run.iota)).max(axis=-1)
+    return np.maximum(_worst(run, np.maximum(-run.iota, run.iota - most)), above_sum)
+
+
+def _b14_repaired(run: StaticRun) -> Any:
+    error = abs(run.backed_up - run.estimate) * (run.visits[:, :, None] > 0)
+    return _worst(run, error - run.bonus)
+
+
+_BOX = "Q̂, V̂ and b̂₁ were recomputed from the algorithm's box, bonus included."
+
+
+def _static_integrand(data: Counts) -> Floats:
+    fit = soce_pvi(data, RISK, delta=DELTA, epsilon=1)
+    return fit.q[1][:, 1 - fit.policy.first[1], :, 0]
+
+
+_AT_BUDGET_ONE = "At b = 1, Algorithm 2 has V̂₂ = 0 after a win and −2 after a loss."
+
+
+CLAIMS = (
+    Claim(
+        id="oce-B.10",
+        title="Lemma B.10: the value difference, with budgets",
+        paper=OCE_PAPER,
+        form=Form.LEMMA,
+        number="B.10",
+        statement="For any π, V^π₁ − V̂₁ = Σ_h E_π[ι_h + ⟨Q̂_h, π − π̂⟩], from any first budget.",
+        verdict=Verdict.HOLDS,
+        evidence=(
+            always(StaticRun, _b10, summary="π was uniform, and V^π came from its law of returns."),
+        ),
+    ),
+    Claim(
+        id="oce-B.11",
+        title="Lemma B.11: the static gap is a sum of errors along π*",
+        paper=OCE_PAPER,
+        form=Form.LEMMA,
+        number="B.11",
+        statement="V*₁ − V̂₁ ≤ Σ_h E_π* ι_h, from any first budget.",
+        verdict=Verdict.HOLDS,
+        evidence=(always(StaticRun, _b11, summary="Every first budget was compared."),),
+        rests_on=("oce-B.10",),
+    ),
+    Claim(
+        id="oce-B.12",
+        title="Lemma B.12: the error is between 0 and twice the bonus",
+        paper=OCE_PAPER,
+        form=Form.LEMMA,
+        number="B.12",
+        statement="If |E V̂ − Ê V̂| ≤ Γ_h, then 0 ≤ ι_h ≤ 2Γ_h.",
+        assumptions="The upper clip is u(H − h + 1 − b), as in Algorithm 2; the proof writes "
+        "u(H − h − b).",
+        verdict=Verdict.HOLDS,
+        evidence=(
+            always(StaticRun, _b12, summary="ι was computed wherever the condition held."),
+            always(StaticRun, _off_the_box, summary=_BOX),
+        ),
+    ),
+    Claim(
+        id="oce-B.13",
+        title="Lemma B.13: static suboptimality is a sum of errors",
+        paper=OCE_PAPER,
+        form=Form.LEMMA,
+        number="B.13",
+        statement="With probability 1 − δ, |E V̂ − Ê V̂| ≤ Γ_h everywhere, and then "
+        "SubOpt ≤ Σ_h E_π* ι_h.",
+        verdict=Verdict.REFUTED,
+        evidence=coin_witness(
+            _static_integrand, gap=exact_u(0) - exact_u(-1), two_sided=True, summary=_AT_BUDGET_ONE
+        ),
+        rests_on=("oce-B.10", "oce-B.11", "oce-B.12", "oce-B.14"),
+        cause="The implication is right, but Algorithm 2's bonus does not make the event likely.",
+        severity=Severity.FALSE,
+        root_cause=RANGE_BELOW_ZERO,
+        repair="oce-B.13-repaired proves both parts for a bonus that scales with the span of V̂.",
+    ),
+    Claim(
+        id="oce-B.13-repaired",
+        title="Lemma B.13, repaired: suboptimality is a sum of errors",
+        form=Form.LEMMA,
+        statement="With probability 1 − δ/2, the repaired Algorithm 2 has 0 ≤ ι_h ≤ 2Γ_h at every "
+        "visited pair and 0 ≤ ι_h ≤ u(H − h + 1 − b) − u(−b) at the others, and "
+        "V*₁ − V^π̂₁ ≤ Σ_h E_π* ι_h from every first budget.",
+        assumptions=ASSUMPTIONS,
+        verdict=Verdict.HOLDS,
+        evidence=(
+            usually(StaticRun, _b13_repaired, summary="A log fails if any part does."),
+            always(StaticRun, _off_the_box, repaired=True, summary=_BOX),
+        ),
+        proof=Proof(PROOFS, "The static objective"),
+        rests_on=("oce-B.11", "oce-B.12", "oce-B.14-repaired"),
+        repairs="oce-B.13",
+    ),
+    Claim(
+        id="oce-B.14",
+        title="Lemma B.14: concentration of the static value",
+        paper=OCE_PAPER,
+        form=Form.LEMMA,
+        number="B.14",
+        statement="With probability 1 − δ, E V̂ − Ê V̂ ≤ u(H − h − b)·√(2 log(SAHK/δ)/N).",
+        assumptions="The larger factor u(H − h) of Algorithm 2 is tried in place of u(H − h − b).",
+        verdict=Verdict.REFUTED,
+        evidence=coin_witness(
+            _static_integrand, gap=exact_u(0) - exact_u(-1), two_sided=False, summary=_AT_BUDGET_ONE
+        ),
+        cause="The proof takes V̂ to be at least 0, but it falls to u(−b).",
+        severity=Severity.FALSE,
+        root_cause=RANGE_BELOW_ZERO,
+        repair="oce-B.14-repaired uses the span u(H − h − b′) − u(−b′), where b′ = b − r.",
+    ),
+    Claim(
+        id="oce-B.14-repaired",
+        title="Lemma B.14, repaired: concentration at every budget",
+        form=Form.LEMMA,
+        statement="With probability 1 − δ/2, for every visited pair and every b′ = b − r, "
+        "|(P − P̂)V̂(·, b′)| ≤ [u(H − h − b′) − u(−b′)]·√(M/(2N)), where "
+        "M = S log 2 + log(2SAH/δ).",
+        assumptions=ASSUMPTIONS,
+        verdict=Verdict.HOLDS,
+        evidence=(usually(StaticRun, _b14_repaired, summary="A log fails if any budget does."),),
+        proof=Proof(PROOFS, "The static objective"),
+        rests_on=("oce-total-variation",),
+        repairs="oce-B.14",
+    ),
+)

@@ -1,0 +1,106 @@
+"""The quantities of Appendix B.3, recomputed for runs of Algorithm 2 and of its repair."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from ocerl.algorithms.fit import Fit
+from ocerl.base.arrays import Floats
+from ocerl.verify.oce.tabular_runs import DELTA, LEVELS, A, AnalysedRun, H, S, ball_radius
+
+
+class StaticRun(AnalysedRun):
+    """Algorithm 2, on one grid for all steps. Action values are [H, trials, budgets, S, A].
+
+    Budgets that a step cannot have, since no rewards lead there from [0, H], hold NaN.
+    """
+
+    budgets = np.arange(-H * LEVELS, H * LEVELS + 1) / LEVELS
+    b = budgets[:, None, None]
+    left = np.arange(H - 1, -1, -1).reshape(H, 1, 1, 1, 1)
+    """H − h"""
+
+    @cached_property
+    def fit(self) -> Fit:
+        """The learner's output."""
+        return self._learn("soce-pvi", "static", epsilon=1 / LEVELS)
+
+    @cached_property
+    def Q_hat(self) -> Floats:
+        """Q̂_h"""
+        return self._on_grid(self.fit.q)
+
+    @cached_property
+    def pi_hat(self) -> Floats:
+        """π̂_h, as probabilities."""
+        return self._on_grid([np.eye(A)[table] for table in self.fit.policy.table])
+
+    @cached_property
+    def V_hat(self) -> Floats:
+        """⟨Q̂, π̂⟩, and u(−b) after the last step."""
+        V = (self.Q_hat * self.pi_hat).sum(axis=-1)
+        return np.concatenate([V, np.broadcast_to(self.risk.u(-self.b[..., 0]), V[:1].shape)])
+
+    @cached_property
+    def backed_up(self) -> Floats:
+        """E_h V̂_{h+1}(s′, b − r)"""
+        return np.array([self.backup(h, self.P[h], self.V_hat[h + 1]) for h in range(H)])
+
+    @cached_property
+    def estimate(self) -> Floats:
+        """Ê_h V̂_{h+1}(s′, b − r), which is 0 at an unvisited pair."""
+        P_hat = self.P_hat[:, :, None]
+        return np.array([self.backup(h, P_hat[h], self.V_hat[h + 1]) for h in range(H)])
+
+    @cached_property
+    def bonus(self) -> Floats:
+        """Γ_h"""
+        u, N = self.risk.u, np.maximum(1, self.visits)[:, :, None]
+        if not self.repaired:
+            L = math.log(S * A * H * self.data.episodes / DELTA)
+            return np.asarray(u(self.left) * np.sqrt(2 * L / N))
+        after = self.b - self.R[:, None, None]
+        span = u(self.left - after) - u(-after)
+        return np.asarray(span * ball_radius(atoms=S, pairs=S * A * H) / np.sqrt(N))
+
+    @cached_property
+    def iota(self) -> Floats:
+        """ι_h = E_h V̂_{h+1} − Q̂_h"""
+        return self.backed_up - self.Q_hat
+
+    @cached_property
+    def optimal(self) -> Floats:
+        """A policy that maximises E u(return − b) from every state and budget."""
+        V, policy = self.V_hat[H], np.zeros_like(self.Q_hat)
+        for h in reversed(range(H)):
+            Q = self.backup(h, self.P[h], V)
+            V, policy[h] = Q.max(axis=-1), np.eye(A)[Q.argmax(axis=-1)]
+        return policy
+
+    def backup(self, index: int, P: Floats, V: Floats) -> Floats:
+        """P V(·, b − r) at step `index` + 1, for V [trials, budgets, S]."""
+        after = np.arange(len(self.budgets))[:, None, None] - np.rint(self.R[index] * LEVELS)
+        return np.asarray((P * V[:, after.clip(0).astype(np.int64)]).sum(axis=-1))
+
+    def total(self, policy: Floats, terms: Floats | None = None) -> Floats:
+        """Σ_h E_π terms_h, or with no terms V^π_1, from the start and each budget in [0, H]."""
+        V = self.V_hat[H] * (terms is None)
+        for h in reversed(range(H)):
+            Q = self.backup(h, self.P[h], V) + (0 if terms is None else terms[h])
+            V = (Q * policy[h]).sum(axis=-1)
+        return self.at_start(V)
+
+    def at_start(self, V: Floats) -> Floats:
+        """V [trials, budgets, S] at the start, for each budget in [0, H]."""
+        return V[:, self.budgets >= 0, 0]
+
+    def _on_grid(self, tables: Sequence[Floats]) -> Floats:
+        full = np.full((H, len(tables[0]), len(self.budgets), S, A), np.nan)
+        for h, table in enumerate(tables):
+            full[h, :, (H - h) * LEVELS :] = table
+        return full
+
+
+FIRST_BUDGETS = StaticRun.budgets[StaticRun.budgets >= 0]

@@ -1,0 +1,174 @@
+"""The repairs of Theorem 3.2, for rewards on the budgets' grid, off it, and random."""
+
+import math
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from ocerl.algorithms.tabular.soce_pvi import soce_pvi_repaired
+from ocerl.base.arrays import Floats
+from ocerl.bounds.catalogue import statement
+from ocerl.bounds.verdict import Verdict
+from ocerl.mdp.counts import Counts
+from ocerl.mdp.solve.planning import plan
+from ocerl.risk.spelling import parse_risk
+from ocerl.risk.utilities import Risk
+from ocerl.verify.claim import (
+    Claim,
+    Effort,
+    Evidence,
+    Finding,
+    Form,
+    Kind,
+    Proof,
+)
+from ocerl.verify.evidence.binomial import FLOAT_TOLERANCE
+from ocerl.verify.evidence.trials import FINE_GRID
+from ocerl.verify.oce.tabular_runs import ASSUMPTIONS, DELTA, LEVELS, PROOFS, always, ball_radius
+from ocerl.verify.oce.tabular_trials import (
+    HARD,
+    RANDOM,
+    SAMPLING,
+    assembled,
+    hard_problems,
+    holds_on,
+    holds_on_both,
+    random_model,
+    random_problems,
+)
+from ocerl.verify.oce.theorem_3_2.quantities import FIRST_BUDGETS, StaticRun
+
+
+def follows_the_random_box(effort: Effort) -> Finding:
+    """Hold the repaired Algorithm 2 for random rewards against a plain recursion."""
+    rng, risk, H, levels = effort.rng(), parse_risk("entropic:-1"), 3, 2
+    data = Counts.sample(random_model(rng, levels=levels, payouts=2), episodes=10**4, seed=rng)
+    fit = soce_pvi_repaired(data, risk, delta=DELTA, epsilon=1 / levels, random_rewards=True)
+    radius = ball_radius(atoms=3 * (levels + 1), pairs=3 * 2 * H)
+    errors: list[float] = []
+
+    @cache
+    def value(h: int, state: int, j: int) -> float:
+        """V̂_h at the budget j/`levels`, from the box."""
+        b = j / levels
+        floor, ceiling = risk.u(-b), risk.u(H - h + 1 - b)
+        if h > H:
+            return float(floor)
+        step, Q = data.step(h), np.full(2, floor)
+        row, outcome, count = step.laws.entries
+        for action in np.flatnonzero(data.visits(h)[state]):
+            own = row == 2 * state + action
+            seen = zip(step.next_state[outcome[own]], step.rewards[own], strict=True)
+            later = [value(h + 1, to, j - round(r * levels)) for to, r in seen]
+            N = count[own].sum()
+            Q[action] = count[own] @ later / N - (ceiling - floor) * radius / math.sqrt(N)
+        Q = Q.clip(floor, ceiling)
+        errors.append(abs(Q - fit.q[h - 1][j - fit.policy.first[h - 1], state]).max())
+        return float(Q.max())
+
+    estimate = max(j / levels + value(1, 0, j) for j in range(H * levels + 1))
+    worst = np.max([*errors, abs(estimate - fit.value)])
+    return Finding(
+        bool(worst < FLOAT_TOLERANCE),
+        "On one such model, Q̂ and V̂ were recomputed from the joint law and the bonus of the proof.",
+        {"states and budgets": str(len(errors)), "largest difference": f"{worst:.1e}"},
+    )
+
+
+def static_sum(
+    risk: Risk, h: Floats, *, c_star: float, epsilon: float, random: bool = False, **sizes: int
+) -> Any:
+    """The terms of step 6 in the proof of the repaired 3.2, for fixed or random rewards."""
+    S, A, H, K = (sizes[name] for name in "SAHK")
+    z, ceiling = c_star * S * A / K, risk.u(1 - h) - risk.u(-H)
+    span = ceiling if random else risk.u(-h) - risk.u(-H)
+    atoms = S * round(1 / epsilon + 1) if random else S
+    covered = 2 * span * ball_radius(atoms=atoms, pairs=S * A * H) * math.sqrt(2 * z)
+    return epsilon / H + covered + ceiling * 8 * z * math.log(2 * S * A * H / DELTA)
+
+
+_STATIC_ASSUMPTIONS = (
+    "C* is that of the optimal policy, which may depend on the budget and plays at most n ≤ SA "
+    "pairs at a step. Rewards are multiples of ε."
+)
+
+
+def _grid_error(run: StaticRun) -> Any:
+    on_grid = (FIRST_BUDGETS + run.total(run.optimal)[0]).max()
+    lost = plan(run.mdp, run.risk, objective="static").value - on_grid
+    return [-lost, lost - 1 / LEVELS]
+
+
+CLAIMS = (
+    Claim(
+        id="oce-3.2-repaired",
+        title="Theorem 3.2, repaired: the suboptimality of SOCE-PVI",
+        form=Form.THEOREM,
+        statement="With probability 1 − δ, V̂ = b̂₁ + V̂₁(b̂₁) is at most the deployed policy's "
+        "value, and SubOpt ≤ V* − V̂ ≤ ε + Σ_h [2(u(−h) − u(−H))√(Mz) + 8(u(1 − h) − u(−H)) zℓ]. "
+        "Here z = C*n/K, ℓ = log(2SAH/δ) and M = S log 2 + ℓ.",
+        assumptions=f"{ASSUMPTIONS} {_STATIC_ASSUMPTIONS}",
+        verdict=statement("oce-3.2-repaired").verdict,
+        evidence=(
+            *holds_on_both("oce-3.2-repaired"),
+            assembled("oce-3.2-repaired", static_sum, epsilon=0.5),
+        ),
+        proof=Proof(PROOFS, "The static objective"),
+        rests_on=("oce-B.13-repaired", "oce-budget-grid", *SAMPLING),
+        repairs="oce-3.2",
+    ),
+    Claim(
+        id="oce-3.2-repaired-random",
+        title="Theorem 3.2, repaired, for random rewards",
+        form=Form.THEOREM,
+        statement="With random rewards, oce-3.2-repaired holds with u(1 − h) in place of u(−h), "
+        "and with the number of possible pairs of next state and reward in place of S in M.",
+        assumptions=f"Rewards are in [0, 1], and the start is fixed. {_STATIC_ASSUMPTIONS}",
+        verdict=statement("oce-3.2-repaired-random").verdict,
+        evidence=(
+            holds_on("oce-3.2-repaired-random", hard_problems, HARD),
+            holds_on(
+                "oce-3.2-repaired-random",
+                partial(random_problems, payouts=2),
+                f"{RANDOM} Each pair pays one of two rewards, jointly with its next state.",
+            ),
+            Evidence(Kind.PROPERTY, follows_the_random_box),
+            assembled("oce-3.2-repaired-random", partial(static_sum, random=True), epsilon=0.05),
+        ),
+        proof=Proof(PROOFS, "Random rewards"),
+        rests_on=("oce-3.2-repaired",),
+        repairs="oce-3.2",
+    ),
+    Claim(
+        id="oce-3.2-repaired-rounded",
+        title="Theorem 3.2, repaired, for rewards off the grid",
+        form=Form.THEOREM,
+        statement="If rewards are rounded down to the grid, in learning and in deployment, "
+        "oce-3.2-repaired holds with Hε added to its bound.",
+        assumptions=ASSUMPTIONS,
+        verdict=Verdict.HOLDS,
+        evidence=(
+            holds_on(
+                "oce-3.2-repaired",
+                partial(random_problems, levels=19),
+                f"{RANDOM} Rewards are multiples of 1/19, and ε = 1/16.",
+                allowance=3 * FINE_GRID,
+            ),
+        ),
+        proof=Proof(PROOFS, "Rewards off the grid"),
+        rests_on=("oce-3.2-repaired",),
+        repairs="oce-3.2",
+    ),
+    Claim(
+        id="oce-budget-grid",
+        title="For the repaired Theorem 3.2: the price of the grid",
+        form=Form.LEMMA,
+        statement="The best first budget on a grid of step ε is worth at least V* − ε.",
+        assumptions="Rewards are multiples of ε.",
+        verdict=Verdict.HOLDS,
+        evidence=(always(StaticRun, _grid_error, summary="V* came from `plan`."),),
+        proof=Proof(PROOFS, "The static objective"),
+        rests_on=("oce-A.1",),
+    ),
+)

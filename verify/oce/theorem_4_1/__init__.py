@@ -1,0 +1,1 @@
+"""Theorem 4.1 of the OCE paper and its Appendix C: the lower bound."""

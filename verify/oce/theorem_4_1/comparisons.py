@@ -1,0 +1,304 @@
+"""The comparisons that the OCE paper makes in prose, of its tabular theorems.
+
+They compare formulas. Whether a formula is a true bound is the business of its theorem's claim.
+"""
+
+import math
+
+import sympy as sp
+from sympy import Rational, exp, oo, sqrt
+
+from ocerl.bounds.calculator.bound import bound
+from ocerl.bounds.papers import OCE_PAPER
+from ocerl.bounds.symbols import H, K, S, alpha, c_star, gain, rho
+from ocerl.bounds.tables.growth import RISKS, aversion, rate
+from ocerl.bounds.tables.prior_work import CHEN, WANG, XIE, YIN_WANG
+from ocerl.bounds.verdict import Verdict
+from ocerl.mdp.hard_family import hard_family
+from ocerl.risk.arithmetic import symbols
+from ocerl.risk.utilities import Entropic
+from ocerl.verify.bayes import bayes_risk
+from ocerl.verify.claim import (
+    Claim,
+    Effort,
+    Evidence,
+    Finding,
+    Kind,
+    Severity,
+)
+from ocerl.verify.evidence.limits import Results, decided, growing
+from ocerl.verify.oce.root_causes import (
+    CONVEX_UTILITY,
+    RARE_PRIZE,
+)
+
+MEAN, CVAR, ENTROPIC = RISKS["mean"], RISKS["CVaR"], RISKS["entropic"]
+HALF = Rational(1, 2)
+_UPPER = ("oce-3.1", "oce-3.2")
+_SIZES = sqrt(c_star * S / K)
+
+
+def _hoeffding() -> Results:
+    return {
+        f"{claim} / (H²√(C*S/K)) as H → ∞": (growing(rate(claim, MEAN) / YIN_WANG.upper, H), limit)
+        for claim, limit in zip(_UPPER, (1, HALF), strict=True)
+    }
+
+
+def _same_sizes() -> Results:
+    return {
+        f"C*, S and K left in {claim} / √(C*S/K)": (
+            len((bound(claim).claimed.exact_rate / _SIZES).free_symbols & {c_star, S, K}),
+            0,
+        )
+        for claim in (*_UPPER, "oce-4.1")
+    }
+
+
+def _horizon_gap() -> Results:
+    ratios = {claim: rate(claim, MEAN) / rate("oce-4.1", MEAN) for claim in _UPPER}
+    return {
+        f"{claim} / (oce-4.1·√H) as H → ∞": (growing(ratio / sqrt(H), H), limit)
+        for (claim, ratio), limit in zip(ratios.items(), (2, 1), strict=True)
+    }
+
+
+def _simplified() -> Results:
+    def ratio(name: str) -> sp.Expr:
+        risk = RISKS[name]
+        return bound("oce-4.1", risk).claimed.exact_rate / (
+            _SIZES * sqrt(H) * risk.u(rho * H, symbols())
+        )
+
+    share = 1 / (2 * H)
+    return {
+        "Δ / u(ρH), mean": (ratio("mean"), 1),
+        "u(ρH) / Δ, entropic": (
+            1 / ratio("entropic"),
+            1 - share + share * exp(-aversion * rho * H),
+        ),
+    }
+
+
+def _xie() -> Results:
+    return {"oce-4.1 / √(H³SC*/K)": (bound("oce-4.1", MEAN).claimed.exact_rate / XIE.lower, rho)}
+
+
+def _xu() -> Results:
+    quoted = gain(rho * H, 1 - 1 / (2 * H)) * sqrt(c_star * S * H * K)
+    return {"K·oce-4.1 / the quoted regret": (K * bound("oce-4.1").claimed.exact_rate / quoted, 1)}
+
+
+def _over_regret(regret: sp.Expr | None) -> sp.Expr:
+    """Theorem 4.1 over a regret per episode, at α = 1/2 and every H ≥ 2."""
+    ratio = (bound("oce-4.1", CVAR).claimed.exact_rate * K / regret).subs(alpha, HALF)
+    return ratio.subs(H, 2 + sp.Symbol("n", nonnegative=True)).replace(sp.Ge, _decided)
+
+
+def _decided(left: sp.Expr, right: sp.Expr) -> sp.Basic:
+    return sp.factor(left - right) >= 0
+
+
+def _chen() -> Results:
+    proposed = sqrt(alpha ** (2 - (H - 1)))
+    return {
+        "K·oce-4.1 / Chen et al.": (_over_regret(CHEN.lower), 0),
+        "the proposed ρ as H → ∞": (growing(proposed.subs(alpha, HALF), H), oo),
+    }
+
+
+def _wang() -> Results:
+    return {"K·oce-4.1 / Wang et al.": (_over_regret(WANG.lower), 0)}
+
+
+def _repaired_risk_factors() -> Results:
+    def power(claim: str, regret: sp.Expr | None) -> sp.Expr:
+        ratio = rate(claim, CVAR) / regret
+        return sp.simplify(alpha * ratio.diff(alpha) / ratio)
+
+    return {
+        "power of α in oce-4.1-repaired / Wang et al.": (power("oce-4.1-repaired", WANG.lower), 0),
+        "power of α in oce-iterated-cvar-lower / Chen et al.": (
+            power("oce-iterated-cvar-lower", CHEN.lower),
+            0,
+        ),
+    }
+
+
+def _entropic_factor() -> Results:
+    t = sp.Symbol("t", real=True)
+    factor = rate("oce-4.1", ENTROPIC) / (_SIZES * sqrt(H))
+    return {
+        "u″(0) for the proposed u": (
+            Entropic(aversion).u(t, symbols()).diff(t, 2).subs(t, 0),
+            aversion,
+        ),
+        "Δ as H → ∞, for the concave u": (growing(factor, H), 1 / aversion),
+    }
+
+
+def _exponential_lower_bound() -> Results:
+    factor = rate("oce-4.1-repaired", ENTROPIC) / sqrt(c_star * (S - 2) / K)
+    limit = growing(factor * exp(-aversion * (H - 2) / 2), H)
+    return {"its risk factor over e^(|β|(H − 2)/2), as H → ∞": (limit, 1 / (sqrt(2) * aversion))}
+
+
+def _exponential_bayes_risk(_: Effort) -> Finding:
+    ratios = {}
+    for b, steps in ((1, 4), (1, 12), (2, 10)):
+        theta = math.exp(-b * (steps - 2))
+        episodes, share = int(40 / theta), (steps - 1.5) / (steps - 1)  # H − 2 steps pay.
+        family = hard_family(
+            S=1, A=2, H=steps - 1, C=2, K=episodes, rho=share, theta=theta, start_step=True
+        )
+        stated = math.sqrt(2 / (theta * episodes)) / (47 * b)
+        ratios[f"β = −{b}, H = {steps}"] = bayes_risk(family, Entropic(-b)).lower / stated
+    return Finding(
+        all(1 < ratio < 4 for ratio in ratios.values()),
+        "The best learner's loss over the bound, at S = 3, A = C* = 2 and K = 40/θ.",
+        {name: f"{ratio:.3g}" for name, ratio in ratios.items()},
+    )
+
+
+_ZERO_UNDER_CVAR = (
+    "The hard family pays with probability 1/(2H). For α < 1 − 1/(2H) the worst α of the "
+    "outcomes pay nothing, so b₁* = 0 and the risk factor is 0, whatever ρ is."
+)
+
+
+CLAIMS = (
+    Claim(
+        id="oce-mean-vs-hoeffding",
+        title="Theorems 3.1 and 3.2 give Hoeffding's rate for the mean",
+        paper=OCE_PAPER,
+        place="after Theorems 3.1 and 3.2",
+        statement="For u(t) = t both bounds are of order H²√(C*S/K), as for risk-neutral "
+        "pessimistic value iteration with a Hoeffding bonus, and share √(C*S) with Xie et al.",
+        assumptions="The minimax rate has H^1.5 in place of H².",
+        verdict=Verdict.HOLDS,
+        evidence=(decided(Kind.IDENTITY, "Against Yin and Wang's VPVI.", _hoeffding),),
+    ),
+    Claim(
+        id="oce-upper-vs-lower",
+        title="Theorem 4.1 matches Theorems 3.1 and 3.2",
+        paper=OCE_PAPER,
+        place="abstract",
+        statement="The lower bound matches the upper bounds, and certifies that the algorithms "
+        "are optimal.",
+        verdict=Verdict.REFUTED,
+        evidence=(decided(Kind.WITNESS, "Take the mean and ρ = 1/2.", _horizon_gap),),
+        cause="Even under the mean the ratio grows like √H, which no logarithm absorbs. Section 4 "
+        "of the paper notes the gap itself.",
+        severity=Severity.FALSE,
+        repair="They match in C*, S and K (oce-upper-vs-lower-repaired). `ocerl table gaps` shows "
+        "what remains between the valid bounds.",
+    ),
+    Claim(
+        id="oce-upper-vs-lower-repaired",
+        title="Theorems 3.1, 3.2 and 4.1 match in C*, S and K",
+        paper=OCE_PAPER,
+        place="after Theorem 4.1",
+        statement="Theorems 3.1, 3.2 and 4.1 all depend on C*, S and K through √(C*S/K).",
+        verdict=Verdict.HOLDS,
+        evidence=(decided(Kind.IDENTITY, "For a symbolic u.", _same_sizes),),
+    ),
+    Claim(
+        id="oce-lower-vs-simplified",
+        title="Theorem 4.1 implies its simplified form",
+        paper=OCE_PAPER,
+        place="after Theorem 4.1",
+        statement="With b₁* = cρH, the lower bound gives Ω(u(cρH)·√(C*SH/K)).",
+        assumptions="It is read as a consequence, not an equality: by concavity the risk factor "
+        "Δ = u(ρH − b₁*) − u(−b₁*) is at least u(ρH), and that is at least u(cρH).",
+        verdict=Verdict.HOLDS,
+        evidence=(decided(Kind.IDENTITY, "Each ratio shows Δ ≥ u(ρH).", _simplified),),
+    ),
+    Claim(
+        id="oce-lower-vs-xie",
+        title="Theorem 4.1 gives the known lower bound for the mean",
+        paper=OCE_PAPER,
+        place="after Theorem 4.1",
+        statement="For u(t) = t the lower bound matches that of Xie et al., and so shares √(C*S) "
+        "with Rashidinejad et al.",
+        verdict=Verdict.HOLDS,
+        evidence=(decided(Kind.IDENTITY, "The ratio is a constant.", _xie),),
+    ),
+    Claim(
+        id="oce-lower-vs-xu",
+        title="Theorem 4.1 has the online OCE bound's risk factor",
+        paper=OCE_PAPER,
+        place="after Theorem 4.1",
+        statement="At ρ = 1 − 2/c₂ the risk factor is that of Xu et al.",
+        assumptions="Their bound is taken as the paper quotes it, with the same b₁*; we could not "
+        "confirm it. The quotation has C*, which has no meaning online, where A is expected.",
+        verdict=Verdict.HOLDS,
+        evidence=(decided(Kind.IDENTITY, "Regret is summed over K episodes.", _xu),),
+    ),
+    Claim(
+        id="oce-lower-vs-chen",
+        title="Theorem 4.1 recovers the lower bound for iterated CVaR",
+        paper=OCE_PAPER,
+        place="after Theorem 4.1",
+        statement="Under CVaR, ρ = √(α^(2 − n)) gives the risk factor of Chen et al.",
+        assumptions="n = H − 1, which gives their power of α if the risk factor is ρH/α.",
+        verdict=Verdict.REFUTED,
+        evidence=(decided(Kind.WITNESS, "Take α = 1/2, any H ≥ 2 and any ρ.", _chen),),
+        cause=f"{_ZERO_UNDER_CVAR} The proposed ρ also exceeds 1 once n > 2.",
+        severity=Severity.FALSE,
+        root_cause=RARE_PRIZE,
+        repair="oce-iterated-cvar-lower has their power of α (oce-lower-vs-cvar-repaired).",
+    ),
+    Claim(
+        id="oce-lower-vs-wang",
+        title="Theorem 4.1 recovers the lower bound for static CVaR",
+        paper=OCE_PAPER,
+        place="after Theorem 4.1",
+        statement="Under CVaR, ρ = √α gives the risk factor 1/√α of Wang et al.",
+        verdict=Verdict.REFUTED,
+        evidence=(decided(Kind.WITNESS, "Take α = 1/2, any H ≥ 2 and any ρ.", _wang),),
+        cause=_ZERO_UNDER_CVAR,
+        severity=Severity.FALSE,
+        root_cause=RARE_PRIZE,
+        repair="oce-4.1-repaired has their power of α (oce-lower-vs-cvar-repaired).",
+    ),
+    Claim(
+        id="oce-lower-vs-cvar-repaired",
+        title="The repairs of Theorem 4.1 have the online powers of α",
+        statement="In α, oce-4.1-repaired matches the lower bound of Wang et al., and "
+        "oce-iterated-cvar-lower that of Chen et al.",
+        assumptions="α ≤ 1/2.",
+        verdict=Verdict.HOLDS,
+        evidence=(decided(Kind.IDENTITY, "The ratios are free of α.", _repaired_risk_factors),),
+        rests_on=("oce-4.1-repaired", "oce-iterated-cvar-lower"),
+    ),
+    Claim(
+        id="oce-lower-vs-entropic",
+        title="Theorem 4.1 is exponential in H under the entropic risk",
+        paper=OCE_PAPER,
+        place="after Theorem 4.1",
+        statement="With u(t) = (e^(|β|t) − 1)/|β| the risk factor is exponential in |β|H, like "
+        "those of Fei et al. and of the entropic paper.",
+        verdict=Verdict.REFUTED,
+        evidence=(decided(Kind.WITNESS, "Take any β and ρ = 1/2.", _entropic_factor),),
+        cause="That u is convex, so it defines no OCE and Theorem 4.1 does not cover it. For the "
+        "concave entropic utility the risk factor stays bounded.",
+        severity=Severity.FALSE,
+        root_cause=CONVEX_UTILITY,
+        repair="For β < 0 the repaired theorem is exponential in |β|H, once the bad outcome is "
+        "rare (oce-lower-vs-entropic-repaired).",
+    ),
+    Claim(
+        id="oce-lower-vs-entropic-repaired",
+        title="The repaired Theorem 4.1 is exponential for entropic risk",
+        statement="For β < 0, at ρH = H − 2 and θ = e^(βρH), oce-4.1-repaired is of order "
+        "(e^(|β|H/2)/|β|)·√(C*S/K) in H. So an exponential factor is necessary offline, as the "
+        "entropic paper conjectures. The upper bounds have twice this exponent.",
+        assumptions="|β|(H − 2) ≥ log 2, C* ≤ A and K ≥ C*S/θ.",
+        verdict=Verdict.HOLDS,
+        evidence=(
+            decided(Kind.IDENTITY, "The limit is positive.", _exponential_lower_bound),
+            Evidence(Kind.EXACT, _exponential_bayes_risk),
+        ),
+        rests_on=("oce-4.1-repaired",),
+    ),
+)

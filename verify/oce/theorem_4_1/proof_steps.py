@@ -1,0 +1,171 @@
+"""The steps of the printed proof of Theorem 4.1 that do not stand."""
+
+import math
+from collections.abc import Callable
+from fractions import Fraction
+from typing import Any
+
+from ocerl.bounds.calculator.bound import bound
+from ocerl.bounds.papers import OCE_PAPER
+from ocerl.bounds.verdict import Verdict
+from ocerl.mdp.hard_family import hard_family
+from ocerl.mdp.policy import MarkovPolicy
+from ocerl.mdp.solve.evaluation import evaluate
+from ocerl.mdp.solve.planning import plan
+from ocerl.risk.arithmetic import RATIONALS, intervals
+from ocerl.risk.exact import certainly_less, interval
+from ocerl.risk.utilities import CVaR, Mean
+from ocerl.verify.claim import (
+    Claim,
+    Effort,
+    Evidence,
+    Finding,
+    Kind,
+    RootCause,
+    Severity,
+)
+from ocerl.verify.evidence.exact_model import show
+from ocerl.verify.oce.root_causes import (
+    LOWER_BOUND_PROOF,
+    RARE_PRIZE,
+)
+
+P, TAU = Fraction(1, 6), Fraction(1, 12)
+"""The paper's p and τ at S = 1, H = 3, C = 2 and K = 6."""
+
+
+def _divergence_is_larger(_: Effort) -> Finding:
+    left, right = intervals().log(interval(P**2 / (P**2 - TAU**2))), TAU**2 / P**2
+    values = {"log(p²/(p² − τ²))": show(left), "τ²/p²": show(right)}
+    return Finding(certainly_less(right, left), "p = 1/6 and τ = 1/12.", values)
+
+
+def _arms_fall_short(_: Effort) -> Finding:
+    c_star, K, tau = 200, 400, Fraction(1, 80)
+    family = hard_family(S=1, A=2, H=2, C=2, K=K)
+    mdp, missing = family.mdp, MarkovPolicy.from_actions(family.mdp, 1 - family.best)
+    best = plan(mdp, Mean(), objective="static").value
+    worst = best - evaluate(mdp, missing, Mean(), objective="static")
+    claimed = interval(Fraction(c_star * 2, K)) ** 0.5 / 48
+    return Finding(
+        math.isclose(worst, tau) and certainly_less(tau, claimed),
+        "The mean, one bandit state, H = A = 2, C* = 200 and K = 400, so C = 2 and τ = 1/80. No "
+        "policy loses as much as the proof's last line, and the gap grows as √C*.",
+        {"the worst policy's loss": show(tau), "the last line, with |S| = 1": show(claimed)},
+    )
+
+
+def _guessing_does_better(_: Effort) -> Finding:
+    ops, (S, C, K), p, tau = intervals(), (3, 2, 12), Fraction(1, 4), Fraction(1, 8)
+    divergence = interval(p) * ops.log(interval(p**2 / (p**2 - tau**2)))
+    allowed = (1 + (divergence / 2 * C * K * S) ** 0.5) / (C * S)
+    own = hard_family(S=S, A=C, H=2, C=C, K=K).exits[0] == (float(p), float(p), float(tau))
+    return Finding(
+        own and certainly_less(allowed, Fraction(1, C)),
+        "S = 3, H = 2, C = 2 and K = 12, with the paper's p = 1/4 and τ = 1/8. A learner that "
+        "ignores the data and always plays a₁ is right in half of the cells.",
+        {"share right": f"1/{C}", "the proof's limit": show(allowed)},
+    )
+
+
+def _learning_does_better(_: Effort) -> Finding:
+    def sides(*, S: int, H: int, miss: Callable[[Fraction], Any]) -> tuple[Any, Fraction]:
+        reach = [(1 - Fraction(1, H)) ** h for h in range(H)]
+        return sum(interval(d) * miss(d) for d in reach), reach[-1] * (
+            H - Fraction(sum(reach), 2 * S)
+        )
+
+    # The likelier of two laws is wrong with probability at most half their Bhattacharyya affinity.
+    overlap = sum(interval(P * (P + t)) ** 0.5 for t in (TAU, -TAU)) + interval(1 - 2 * P)
+    cases = {
+        "guessing": sides(S=3, H=2, miss=lambda _: interval(0.5)),
+        "learning": sides(S=1, H=3, miss=lambda d: (1 - interval(d) * (1 - overlap)) ** 1000 / 2),
+    }
+    return Finding(
+        all(certainly_less(*pair) for pair in cases.values()),
+        "C = 2 and p = 1/(2H). A learner that guesses breaks it for S = 3, H = 2 and any τ and K. "
+        "One that takes the likelier arm does so for S = 1, H = 3, τ = 1/12 and K = 1000.",
+        {name: f"at most {show(x)}, against {show(y)}" for name, (x, y) in cases.items()},
+    )
+
+
+def _optimum_at_the_edge(_: Effort) -> Finding:
+    risk, chance, prize = CVaR(0.5), Fraction(1, 8), 2
+    # u is linear on each side of 0, so F is linear on (0, ρH) and one slope decides.
+    slope = 1 - chance * risk.slope(1, RATIONALS) - (1 - chance) * risk.slope(-1, RATIONALS)
+    printed = bound("oce-4.1", risk, H=4, S=3, A=2, K=100, c_star=2).printed
+    return Finding(
+        slope < 0 and printed == 0,
+        f"cvar:0.5, H = 4 and ρH = {prize}. F falls on all of (0, ρH), so b* = 0.",
+        {"F′": show(slope), "the bound at b* = 0": f"{printed:g}"},
+    )
+
+
+def _broken_step(
+    name: str,
+    *,
+    title: str,
+    says: str,
+    witness: Callable[[Effort], Finding],
+    cause: str,
+    root_cause: RootCause = LOWER_BOUND_PROOF,
+) -> Claim:
+    return Claim(
+        id=f"oce-4.1-step-{name}",
+        title=f"Theorem 4.1's proof: {title}",
+        paper=OCE_PAPER,
+        place="Appendix C.2",
+        statement=says,
+        verdict=Verdict.REFUTED,
+        evidence=(Evidence(Kind.WITNESS, witness),),
+        cause=cause,
+        severity=Severity.MENDABLE,
+        root_cause=root_cause,
+        repair="The proofs of oce-4.1-rate and oce-4.1-repaired do without this step.",
+    )
+
+
+CLAIMS = (
+    _broken_step(
+        "counts",
+        title="misses are read off the log's counts",
+        says="A learner's expected misses, each weighted by d_h(s_i), are at least "
+        "(1 − 2p)^(H−1)·(H − Σ E N_h(s_i, a*)/(CK|S|)).",
+        witness=_learning_does_better,
+        cause="N_h counts the logging policy's choices, not the learner's. The step belongs "
+        "to the online setting, where the two are the same.",
+    ),
+    _broken_step(
+        "share",
+        title="a learner is right in 1/(C|S|) of cells",
+        says="With N_h/K read as the learner's choices, the share of cells that it gets right is "
+        "at most "
+        "(1 + √(½p·log(p²/(p² − τ²))·CK|S|))/(C|S|).",
+        witness=_guessing_does_better,
+        cause="Every state has its own best arm, so guessing is right with probability 1/C. "
+        "The slip does no harm: the proof's next line needs only 1/C ≤ ½.",
+    ),
+    _broken_step(
+        "divergence",
+        title="log(p²/(p² − τ²)) ≤ τ²/p²",
+        says="log(p²/(p² − τ²)) ≤ τ²/p² for 0 < τ < p.",
+        witness=_divergence_is_larger,
+        cause="The inequality runs the other way. For τ ≤ p/2 it holds with a factor 4/3.",
+    ),
+    _broken_step(
+        "coverage",
+        title="C may be replaced by C*",
+        says="√(CH|S|/K) ≥ √(C*H|S|/K), where C = min(⌊C*⌋, |A|).",
+        witness=_arms_fall_short,
+        cause="C ≤ C* is used backwards.",
+    ),
+    _broken_step(
+        "interior",
+        title="b* lies inside (0, ρH)",
+        says="F(b) = b + u(ρH − b)/(2H) + (1 − 1/(2H))u(−b) has its maximum inside (0, ρH).",
+        witness=_optimum_at_the_edge,
+        cause="F′(0) > 0 fails for a utility with a kink at 0. For CVaR with α < 1 − 1/(2H) the "
+        "optimum is b* = 0, where the theorem's bound is 0.",
+        root_cause=RARE_PRIZE,
+    ),
+)

@@ -1,0 +1,144 @@
+"""Theorem 4.1 of the OCE paper, the lower bound, and the learner that beats it at H = 2."""
+
+import math
+from itertools import product
+
+import numpy as np
+
+from ocerl.bounds.calculator.bound import bound
+from ocerl.bounds.catalogue import statement
+from ocerl.bounds.papers import OCE_PAPER
+from ocerl.bounds.verdict import Verdict
+from ocerl.mdp.hard_family import race_family
+from ocerl.risk.arithmetic import intervals
+from ocerl.risk.exact import certainly_less, interval
+from ocerl.risk.utilities import Mean
+from ocerl.verify.bayes import cell_errors
+from ocerl.verify.claim import (
+    Claim,
+    Effort,
+    Evidence,
+    Finding,
+    Form,
+    Kind,
+    Proof,
+    Severity,
+)
+from ocerl.verify.evidence.exact_model import show, to_float
+from ocerl.verify.oce.root_causes import (
+    LOWER_BOUND_PROOF,
+)
+from ocerl.verify.oce.theorem_4_1.proof_steps import CLAIMS as STEPS
+
+
+def _two_steps_are_easier(_: Effort) -> Finding:
+    import sympy
+
+    def attained(S: sympy.Expr) -> sympy.Expr:
+        return 6 * sympy.sqrt(sympy.log(S**2)) / S + (3 * S + 8) / S**2
+
+    S, ops, large = sympy.Symbol("S", positive=True), intervals(), 10**7
+    printed = bound("oce-4.1", Mean(), H=2, S=S, A=2, K=S**2, c_star=2).printed
+    limit = sympy.limit(attained(S) / printed, S, sympy.oo)
+    upper = 6 * ops.log(interval(large**2)) ** 0.5 / large + interval(3 * large + 8) / large**2
+    lower = 1 / (24 * interval(large) ** 0.5)
+    same = math.isclose(printed.subs(S, large), to_float(lower))
+    return Finding(
+        limit == 0 and certainly_less(upper, lower) and same,
+        "The mean, a fixed start, H = A = C* = 2, ρ = ½ and K = S². On every such model the "
+        "learner of oce-two-step-upper has an expected suboptimality far below the bound.",
+        {
+            "its guarantee at S = 10⁷": show(upper),
+            "the bound at S = 10⁷": show(lower),
+            "their ratio as S → ∞": str(limit),
+        },
+    )
+
+
+def _two_step_loss(rng: np.random.Generator, *, S: int, K: int, gap: float) -> float:
+    """One run of the two-step learner, on a random model whose first actions differ by `gap`."""
+    laws, rewards = rng.dirichlet(np.full(S, 0.3), size=2), rng.random((S, 2))
+    worth = laws @ rewards.max(axis=1)
+    first = worth.max() - worth + np.array([0, gap])
+    # The log takes each optimal action with probability √½, so that C* is at most 2.
+    q = math.sqrt(0.5)
+    early, late = rng.multinomial(K // 2, (laws * [[1 - q], [q]]).ravel(), size=2).reshape(2, 2, S)
+    visits, rewards = early.sum(axis=0), np.sort(rewards)
+    right = rng.binomial(visits, q)
+    seen = np.where(np.stack([visits - right, right], axis=1) > 0, rewards, 0)
+    N = late.sum(axis=1)
+    scores = first + late @ seen.max(axis=1) / N - np.sqrt(math.log(K) / (2 * N))
+    played = laws @ rewards[np.arange(S), seen.argmax(axis=1)]
+    return float((first + worth).max() - (first + played)[scores.argmax()])
+
+
+def _two_step_guarantee(effort: Effort) -> Finding:
+    rng, shares = effort.rng(), {}
+    for S, K in (10, 10**4), (300, 10**5):
+        promised = 6 * math.sqrt(math.log(K) / K) + (3 * S + 8) / K
+        gaps = promised * np.array([0.01, 0.1, 1.2])
+        means = [
+            np.mean([_two_step_loss(rng, S=S, K=K, gap=gap) for _ in range(effort.trials(10))])
+            for gap in gaps
+        ]
+        shares[f"S = {S}, K = {K}"] = max(means) / promised
+    summary = (
+        "The mean loss over the guarantee, on random models. In the last of three gaps between "
+        "the first actions, taking the wrong one breaks it."
+    )
+    return Finding(max(shares.values()) < 1, summary, {k: f"{v:.2g}" for k, v in shares.items()})
+
+
+def _rate_is_attained(_: Effort) -> Finding:
+    shares = []
+    for S, H, c_star in product((1, 8), (3, 9, 30), (2, 40)):
+        family = race_family(S=S, H=H, c_star=c_star, K=10**12)
+        exits, errors = family.exits[1], cell_errors(family)[0]
+        # Under the mean, a miss costs least when every other arm is right.
+        price = family.prize * exits.tau * (1 - exits.good - exits.tau) ** (len(errors) - 1)
+        printed = bound("oce-4.1", Mean(), S=S + 2, A=2, H=H, K=family.K, c_star=c_star).printed
+        shares.append(price * errors.sum() / printed)
+    return Finding(
+        min(shares) >= 48 / 423 and max(shares) < 2,
+        "Under the mean, for S up to 10, H from 3 to 30 and C* up to 40, the least loss of any "
+        "learner is a constant share of the printed bound. oce-4.1-rate covers other utilities.",
+        {"share": f"{min(shares):.3g} to {max(shares):.3g}"},
+    )
+
+
+CLAIMS = (
+    Claim(
+        id="oce-4.1",
+        title="Theorem 4.1: the minimax lower bound",
+        paper=OCE_PAPER,
+        form=Form.THEOREM,
+        number="4.1",
+        statement="For both objectives the minimax suboptimality is Ω(Δ√(C*SH/K)), where "
+        "Δ = u(ρH − b*) − u(−b*) and b* is the optimum for ρH·Bernoulli(1/(2H)).",
+        assumptions="S ≥ 3, H ≥ 2, A ≥ 2, C* ≥ 2 and K > C*SH/4; the fixed start of Section 2.",
+        verdict=statement("oce-4.1").verdict,
+        evidence=(
+            Evidence(Kind.EXACT, _rate_is_attained),
+            Evidence(Kind.WITNESS, _two_steps_are_easier),
+        ),
+        rests_on=("oce-C.1", "oce-C.2", *(step.id for step in STEPS)),
+        cause="The printed proof does not stand, so its constant 1/48 is not established. The "
+        "statement is true for H ≥ 3, by another proof. At H = 2 it is false: the proof starts at "
+        "random, and from the fixed start that the paper assumes only one state's moves count. "
+        "The witness says nothing against the theorem with a random start.",
+        severity=Severity.MENDABLE,
+        root_cause=LOWER_BOUND_PROOF,
+        repair="oce-4.1-rate proves it for H ≥ 3, with 1/423 for 1/48. That is 0 for CVaR with "
+        "α < 1 − 1/(2H); oce-4.1-repaired and oce-iterated-cvar-lower are not.",
+    ),
+    Claim(
+        id="oce-two-step-upper",
+        title="Against Theorem 4.1: two steps need no √S",
+        form=Form.THEOREM,
+        statement="A learner that splits the log in two has E SubOpt ≤ 6√(log K/K) + (3S + 8)/K.",
+        assumptions="The mean; a fixed start; H = A = C* = 2; K even and at least 400.",
+        verdict=Verdict.HOLDS,
+        evidence=(Evidence(Kind.MONTE_CARLO, _two_step_guarantee),),
+        proof=Proof(PROOFS, "Theorem 4.1 fails at two steps"),
+    ),
+)

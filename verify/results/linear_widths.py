@@ -1,0 +1,148 @@
+"""Closed forms for U_h, the mean of ‖φ‖ in the norm of Λ_h⁻¹ along π*."""
+
+import math
+from collections import defaultdict
+from dataclasses import replace
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from ocerl.bounds.calculator.bound import bound
+from ocerl.bounds.calculator.result import Bound
+from ocerl.bounds.verdict import Verdict
+from ocerl.mdp.linear import LinearMDP
+from ocerl.mdp.linear_coverage import feature_norms, kappa, uncertainty
+from ocerl.mdp.policy import MarkovPolicy
+from ocerl.mdp.solve.coverage import occupancy
+from ocerl.risk.utilities import Mean
+from ocerl.verify.claim import (
+    Claim,
+    Effort,
+    Evidence,
+    Finding,
+    Form,
+    Kind,
+    Proof,
+)
+from ocerl.verify.evidence.binomial import FLOAT_TOLERANCE, Tally, judge, tally
+from ocerl.verify.evidence.linear_models import random_model
+from ocerl.verify.evidence.problem import Problem
+from ocerl.verify.evidence.trials import DELTA, Trials
+from ocerl.verify.oce.section_5.repaired import PROOFS
+
+_DYNAMIC, _STATIC = "oce-5.1-repaired", "oce-5.2-repaired"
+_MODELS = "Random linear models with S = 4 and A = H = 3, under skewed logs."
+
+
+def _skewed(model: LinearMDP, rng: np.random.Generator) -> Problem:
+    logging = MarkovPolicy.from_probabilities(model, rng.dirichlet(np.ones(3), size=4))
+    return Problem(model, Mean(), "dynamic", logging)
+
+
+def _closed(trials: Trials, claim: str, **coverage: Any) -> Bound:
+    """The calculator's closed form at 2δ, which it splits between two events."""
+    sizes: dict[str, Any] = trials.sizes | {"delta": 2 * DELTA}
+    return bound(claim, Mean(), **sizes | coverage)
+
+
+def _calculator_norm(trials: Trials, claim: str = _DYNAMIC, **coverage: Any) -> float:
+    """The U_h that the closed form stands for."""
+    at_one = bound(claim, Mean(), **trials.sizes, U=np.ones(trials.model.horizon))
+    return float(_closed(trials, claim, **coverage).valid / at_one.valid)
+
+
+def _judged(summary: str, lines: dict[str, Tally], ratios: list[float]) -> Finding:
+    found = judge(f"{_MODELS} {summary} The calculator uses the same form.", lines, delta=DELTA)
+    return Finding(found.ok and np.allclose(ratios, 1, rtol=1e-9), found.summary, found.values)
+
+
+def _by_kappa(effort: Effort) -> Finding:
+    rng, line, ratios, refused = effort.rng(), Tally(), [], []
+    for _ in range(effort.trials(2)):
+        model = random_model(rng, dimension=2)
+        problem = _skewed(model, rng)
+        least = kappa(model, problem.logging)
+        K = math.ceil(4 * math.log(model.dimension * model.horizon / DELTA) / least)
+        trials, limit = Trials.of(problem, rng, episodes=K), 2 / math.sqrt(K * least)
+        largest = feature_norms(model, trials.data, ridge=1e-9).max(axis=(1, 2, 3))
+        line += tally(largest, limit)
+        ratios.append(_calculator_norm(trials, kappa=least) / limit)
+        refused.append(bool(_closed(trials, _DYNAMIC, kappa=least, K=K - 1).failed))
+    found = _judged("K is the least allowed, and λ is nearly 0.", {"every norm": line}, ratios)
+    return replace(found, ok=found.ok and all(refused))
+
+
+def _by_concentrability(effort: Effort) -> Finding:
+    rng, lines, ratios = effort.rng(), defaultdict[str, Tally](Tally), []
+    for one_hot, _ in product((False, True), range(effort.trials(2))):
+        model = LinearMDP.one_hot(random_model(rng)) if one_hot else random_model(rng)
+        problem = _skewed(model, rng)
+        c_star, size = problem.sizes["c_star"], len(model.states) if one_hot else model.dimension
+        scale = 8 * size * c_star * math.log(size * model.horizon / DELTA)
+        trials = Trials.of(problem, rng, episodes=10 * scale)
+        limit = math.sqrt(scale / trials.data.episodes)
+        U = uncertainty(model, trials.data, problem.optimum.policy, ridge=1).max(axis=1)
+        blind = np.linalg.norm(model.features, axis=-1).min()
+        lines["one-hot, in S" if one_hot else "dense, in d"] += tally(U, limit, worst=blind)
+        ratios.append(_calculator_norm(trials, c_star=c_star, one_hot=one_hot) / limit)
+        # The static π* may play every action, so its form stays in d.
+        in_d = 8 * model.dimension * c_star * math.log(model.dimension * model.horizon / DELTA)
+        static = _calculator_norm(trials, _STATIC, c_star=c_star, one_hot=one_hot)
+        ratios.append(static / math.sqrt(in_d / trials.data.episodes))
+    return _judged("K brings the bound below every norm of an empty log.", lines, ratios)
+
+
+def _by_domination(effort: Effort) -> Finding:
+    rng, models, ratios = effort.rng(), effort.trials(2), []
+    for _ in range(models):
+        problem = _skewed(random_model(rng), rng)
+        trials = Trials.of(problem, rng, episodes=50, n=20)
+        masses = occupancy(trials.model, problem.optimum.policy)
+        for U, mass, ridge in zip(trials.norms()["U"].T, masses, trials.regressions, strict=True):
+            root = np.sqrt(mass.ravel())
+            # This has the spectrum of Λ⁻¹Σ*, whose top is 1/(cK) for the best c.
+            matrix = root[:, None] * ridge.weights.reshape(-1, root.size, root.size) * root
+            top = np.linalg.eigvalsh(matrix)[:, -1]
+            ratios.append((U / np.sqrt(np.linalg.matrix_rank(matrix) * top)).max())
+    return Finding(
+        abs(max(ratios) - 1) <= FLOAT_TOLERANCE,
+        f"{_MODELS} It held in {20 * models} logs with the best c of each, and is attained at the "
+        "first step.",
+        {"largest U_h over its bound": f"{max(ratios):.6f}"},
+    )
+
+
+CLAIMS = (
+    Claim(
+        id="oce-width-kappa",
+        title="Feature-norm lemma: under uniform coverage",
+        form=Form.LEMMA,
+        statement="With probability 1 − δ, every ‖φ‖ in the norm of Λ_h⁻¹ is at most 2/√(Kκ).",
+        assumptions="i.i.d. episodes; E φφᵀ ⪰ κI at each step of the log; K ≥ 4·log(dH/δ)/κ.",
+        verdict=Verdict.HOLDS,
+        evidence=(Evidence(Kind.MONTE_CARLO, _by_kappa),),
+        proof=Proof(PROOFS, "Closed forms for the widths"),
+    ),
+    Claim(
+        id="oce-width-domination",
+        title="Feature-norm lemma: when the log dominates π*",
+        form=Form.LEMMA,
+        statement="If Λ_h ⪰ c·K·Σ*, where Σ* is E φφᵀ along π*, then U_h ≤ √(rank(Σ*)/(cK)).",
+        verdict=Verdict.HOLDS,
+        evidence=(Evidence(Kind.PROPERTY, _by_domination),),
+        proof=Proof(PROOFS, "Closed forms for the widths"),
+    ),
+    Claim(
+        id="oce-width-concentrability",
+        title="Feature-norm lemma: under single-policy coverage",
+        form=Form.LEMMA,
+        statement="With probability 1 − δ, every U_h ≤ √(8·d·C*·log(dH/δ)/(λK)). For one-hot "
+        "features and a deterministic Markov π*, S takes the place of d.",
+        assumptions="i.i.d. episodes, and λ ≤ 4·log(dH/δ).",
+        verdict=Verdict.HOLDS,
+        evidence=(Evidence(Kind.MONTE_CARLO, _by_concentrability),),
+        proof=Proof(PROOFS, "Closed forms for the widths"),
+        rests_on=("oce-width-domination",),
+    ),
+)

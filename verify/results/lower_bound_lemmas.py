@@ -1,0 +1,110 @@
+"""The lemmas that the lower bounds share: how often a best arm is missed, and at what price."""
+
+import math
+from itertools import product
+
+import numpy as np
+
+from ocerl.bounds.verdict import Verdict
+from ocerl.mdp.counts import Counts
+from ocerl.mdp.hard_family import hard_family, race_family, tail_family
+from ocerl.risk.utilities import CVaR, MeanVariance
+from ocerl.verify.bayes import bayes_risk, best_learner, cell_errors, tail_bayes_risk
+from ocerl.verify.claim import (
+    Claim,
+    Effort,
+    Evidence,
+    Finding,
+    Form,
+    Kind,
+    Proof,
+)
+from ocerl.verify.oce.theorem_4_1.losses import PROOFS, RISKS, coin_oce, losses_of, within
+
+
+def _cell_error(_: Effort) -> Finding:
+    ratios: dict[str, list[float]] = {"error / floor": []}
+    for S, K in product((1, 3), (40, 300, 10**9)):
+        for family in (
+            hard_family(S=S, A=4, H=4, C=4, K=K),
+            hard_family(S=S, A=2, H=2, C=2, K=K, theta=0.5),
+            race_family(S=S, H=5, c_star=2, K=K),
+            tail_family(S=S, H=3, c_star=3, K=K, alpha=0.5),
+        ):
+            for h, error in zip(family.deciding, cell_errors(family)[0], strict=True):
+                exits, pulls = family.exits[h], K * family.reach[h] / family.C
+                p = min(exits.good, exits.rival)
+                floor = (1 - exits.tau * math.sqrt(math.log(3) * pulls / p)) / 2
+                ratios["error / floor"].append(error / floor)
+    return within("The least error of any learner, in every cell of 24 families.", ratios)
+
+
+def _coin_shape(effort: Effort) -> Finding:
+    rng, worst = effort.rng(), 0.0
+    for risk, _ in product((*RISKS, CVaR(0.3), MeanVariance(2)), range(effort.trials(10))):
+        (x, far), (y, other) = np.sort(rng.uniform(0, 10, 2)), rng.random(2)
+        value, slope = coin_oce(risk, x, y)
+        larger = coin_oce(risk, far, y)[0]
+        gaps = (
+            coin_oce(risk, x, other)[0] - value - slope * (other - y),
+            slope,
+            larger - value,
+            y * (far - x) - (larger - value),
+            coin_oce(risk, (x + far) / 2, y)[0] - (value + larger) / 2,
+        )
+        worst = min(worst, *gaps)
+    summary = "Each inequality, on random coins under six risks."
+    return Finding(worst > -1e-9, summary, {"least margin": f"{worst:.2g}"})
+
+
+def _best_learner_attains(effort: Effort) -> Finding:
+    """Ties go to the first arm, so the run averages over both places of the one best arm."""
+    trials, values, ok = effort.trials(1000), {}, True
+    for name, risk, objective in (("hard", CVaR(0.5), "static"), ("tail", CVaR(0.25), "dynamic")):
+        members = [
+            hard_family(S=1, A=2, H=2, C=2, K=12, theta=0.5, seed=seed)
+            if name == "hard"
+            else tail_family(S=1, H=4, c_star=3, K=500, alpha=0.25, seed=seed)
+            for seed in range(8)
+        ]
+        rng, losses = effort.rng(), []
+        for family in {member.best.sum(): member for member in members}.values():
+            counts = Counts.sample(
+                family.mdp, episodes=family.K, policy=family.logging, seed=rng, trials=trials
+            )
+            losses.append(losses_of(family, best_learner(family, counts), risk, objective))
+        computed = (bayes_risk(family, risk) if name == "hard" else tail_bayes_risk(family)).lower
+        mean, error = np.mean(losses), np.std(losses) / math.sqrt(2 * trials)
+        ok &= len(losses) == 2 and bool(abs(mean - computed) < 6 * error)
+        values[f"{risk}, {objective}"] = f"{mean:.4f} ± {error:.4f} against {computed:.4f}"
+    return Finding(
+        ok, "The likeliest-arm learner's sampled loss is the computed Bayes risk.", values
+    )
+
+
+CLAIMS = (
+    Claim(
+        id="oce-lower-cell-error",
+        title="Lower-bound lemma: every learner often misses a best arm",
+        form=Form.LEMMA,
+        statement="Any learner misses the best arm with probability at least ½ − ½√(Nτ² log 3/p).",
+        assumptions="The best arm is uniform among C ≥ 2 arms, each logged N times on average. "
+        "It moves τ ≤ p/2 between two outcomes that have probability at least p.",
+        verdict=Verdict.HOLDS,
+        evidence=(
+            Evidence(Kind.EXACT, _cell_error),
+            Evidence(Kind.MONTE_CARLO, _best_learner_attains),
+        ),
+        proof=Proof(PROOFS, "The chance of a miss"),
+    ),
+    Claim(
+        id="oce-lower-coin",
+        title="Lower-bound lemma: the shape of a coin's OCE",
+        form=Form.LEMMA,
+        statement="The OCE of x·Bernoulli(y) is non-decreasing and convex in y, with subgradient "
+        "u(x − b) − u(−b) at an optimal b. It is concave in x, with slope in [0, y].",
+        verdict=Verdict.HOLDS,
+        evidence=(Evidence(Kind.PROPERTY, _coin_shape),),
+        proof=Proof(PROOFS, "The OCE of a coin"),
+    ),
+)

@@ -14,8 +14,8 @@ from ocerl.risk.utilities import CVaR
 from ocerl.verify.claim import Effort, Evidence, Finding, Kind
 from ocerl.verify.evidence.binomial import binomial_law
 from ocerl.verify.evidence.exact_model import show
+from ocerl.verify.evidence.trials import DELTA
 from ocerl.verify.oce.models import COIN, HALF
-from ocerl.verify.oce.tabular_runs import DELTA
 
 RISK, EPISODES = CVaR(HALF), 100
 

@@ -1,7 +1,10 @@
-"""The small exact models on which the OCE paper's tabular results are tried."""
+"""The small models on which the OCE paper's results are tried."""
 
 from fractions import Fraction
 
+import numpy as np
+
+from ocerl.mdp.model import MDP
 from ocerl.verify.evidence.exact_model import ExactModel, move
 
 HALF, THIRD, TENTH = Fraction(1, 2), Fraction(1, 3), Fraction(1, 10)
@@ -22,8 +25,6 @@ BLIND_SPOT = ExactModel(
 
 _EVENLY = {"x": HALF, "y": HALF}
 _X_PAYS = {"x": [move(1)], "y": [move(0)]}
-COIN = ExactModel([{"y": [move(0, _EVENLY)]}, _X_PAYS], start="y")
-"""A fair coin decides whether step 2 pays."""
 
 TWO_ARMS = ExactModel(
     [{"y": [move(0, {"x": 0.8, "y": 0.2}), move(0, {"x": 0.75, "y": 0.25})]}, _X_PAYS], start="y"
@@ -53,6 +54,7 @@ HISTORY = ExactModel(
     ],
     start="s1",
 )
+"""The example of Appendix A.2."""
 
 
 def chain(*, horizon: int, paying: int) -> ExactModel:
@@ -60,3 +62,33 @@ def chain(*, horizon: int, paying: int) -> ExactModel:
     walk = {"chain": [move(0, {"chain": TENTH, "safe": 1 - TENTH})], "safe": [move(0, "safe")]}
     last = {"chain": [move(int(a == paying)) for a in (0, 1)], "safe": [move(1)]}
     return ExactModel([*[walk] * (horizon - 1), last], start="chain")
+
+
+def coins(arms: int) -> ExactModel:
+    """Each first action tosses a fair coin, which decides whether step 2 pays."""
+    first = {"y": [move(0, _EVENLY)] * arms}
+    return ExactModel([first, {"x": [move(1, "x")], "y": [move(0, "y")]}], start="y")
+
+
+def sure_reward(reward: float) -> ExactModel:
+    """One state and one action for three steps, so that V* − V̂ is the sum of the bonuses."""
+    return ExactModel([{"x": [move(reward, "x")]}] * 3, start="x")
+
+
+def jump(S: int) -> MDP:
+    """From the start, state S, jump evenly to S states that each pay 1."""
+    states = np.arange(S + 1)
+    return MDP.from_outcomes(
+        np.append(states[:S], np.full(S, S)),
+        np.zeros(2 * S),
+        np.tile(states[:S], 2),
+        np.repeat([1, 1 / S], S),
+        np.repeat([1, 0], S),
+        horizon=2,
+        start=S,
+        states=range(S + 1),
+        actions=["a1"],
+    )
+
+
+COIN = coins(1)

@@ -1,11 +1,12 @@
-"""The quantities of the OCE paper's Appendix B, for runs of its tabular learners.
+"""Runs of the OCE paper's tabular learners, on which the lemmas of its Appendix B are tested.
 
-They are written from the paper's definitions, on dense arrays and apart from the learners' own
-code, so that the lemmas about them also hold each learner against its box. Lists are indexed by
-h − 1, and every array leads with an axis of trials.
+The lemmas' quantities are computed from the paper's definitions, on dense arrays and apart from
+the learners' own code. So the lemmas also check each learner against its printed algorithm. Steps
+are indexed by h − 1, and come before the axis of trials.
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,20 +24,22 @@ from ocerl.mdp.policy import MarkovPolicy
 from ocerl.risk.arithmetic import intervals
 from ocerl.risk.exact import Interval, interval
 from ocerl.risk.utilities import CVaR, Entropic, Mean, MeanVariance, Risk
-from ocerl.verify.claim import Effort, Evidence, Finding, Kind
+from ocerl.verify.claim import Control, Effort, Evidence, Finding, Kind
 from ocerl.verify.evidence.binomial import Tally, judge, tally
+from ocerl.verify.evidence.linear_models import by_next_state
+from ocerl.verify.evidence.trials import DELTA
 
 PROOFS = "docs/proofs/tabular.md"
 ASSUMPTIONS = "Rewards are deterministic and in [0, 1], and the start is fixed."
-DELTA = 0.1
+
 RISKS = (Mean(), CVaR(0.4), Entropic(-0.7), MeanVariance(0.6))
 S, A, H = 3, 2, 3
 LEVELS = 4
 """Rewards and budgets are multiples of 1/LEVELS."""
 
 _SETTING = (
-    f"Random models with S = {S}, A = {A} and H = {H}, four utilities, and skewed logs of 40 and "
-    "10⁶ episodes."
+    f"Random models with S = {S}, A = {A} and H = {H}, under four utilities, with skewed logs of "
+    "40 and 10⁶ episodes; and under cvar:0.1, a rare state whose best action is never logged."
 )
 
 
@@ -46,7 +49,10 @@ def log_term(*, S: int, A: int, H: int, K: int) -> Interval:
 
 
 def ball_radius(*, atoms: int, pairs: int) -> float:
-    """√N times the total variation that none of `pairs` laws exceeds, but for a chance of δ/2."""
+    """The radius √(M/2) of oce-total-variation, for `pairs` laws on `atoms` outcomes each.
+
+    With probability 1 − δ/2, every law that is estimated from N draws is within this over √N.
+    """
     return math.sqrt((atoms * math.log(2) + math.log(2 * pairs / DELTA)) / 2)
 
 
@@ -71,9 +77,9 @@ class AnalysedRun:
 
     @cached_property
     def P_hat(self) -> Floats:
-        """Equation 3."""
-        counts = np.array([step.laws.weights for step in self.data.steps])
-        return np.asarray(counts.reshape(H, -1, S, A, S) / np.maximum(1, self.visits)[..., None])
+        """The share of a pair's visits that led to each state, and 0 where it has none."""
+        counts = np.array([by_next_state(step) for step in self.data.steps])
+        return np.asarray(counts / np.maximum(1, self.visits)[..., None])
 
     def _learn(self, algorithm: str, objective: str, **options: Any) -> Fit:
         name = algorithm + "-repaired" * self.repaired
@@ -85,42 +91,68 @@ class AnalysedRun:
 AnyRun = TypeVar("AnyRun", bound=AnalysedRun)
 
 
-def runs(kind: type[AnyRun], effort: Effort, *, repaired: bool, trials: int) -> Iterator[AnyRun]:
-    """Random models and skewed logs, with so few episodes that pairs are missed, and with many."""
+def _blind_spot() -> tuple[Floats, Floats, Floats]:
+    """The kernel, rewards and logging policy of `models.BLIND_SPOT`, at this module's sizes."""
+    P, R = np.tile([0, 0.1, 0.9], (H, S, A, 1)), np.zeros((H, S, A))
+    R[1, 1:] = [0.5, 1], [1, 1]
+    return P, R, np.tile([1.0, 0.0], (H, S, 1))
+
+
+def _runs(kind: type[AnyRun], effort: Effort, *, repaired: bool, trials: int) -> Iterator[AnyRun]:
+    """The runs that `_SETTING` describes. The short logs miss some pairs altogether."""
     rng = effort.rng()
+
+    def run(risk: Risk, episodes: int, P: Floats, R: Floats, chances: Floats) -> AnyRun:
+        mdp = MDP.from_arrays(P, R, horizon=H, start=0)
+        logging = MarkovPolicy.from_probabilities(mdp, chances)
+        data = Counts.sample(mdp, episodes=episodes, policy=logging, seed=rng, trials=trials)
+        return kind(P, R, mdp, logging, risk, data, repaired)
+
+    yield run(CVaR(0.1), 10**6, *_blind_spot())
     for _, risk, episodes in product(range(effort.trials(1)), RISKS, (40, 10**6)):
         P = rng.dirichlet(np.full(S, 0.7), size=(H, S, A))
         R = rng.integers(LEVELS + 1, size=(H, S, A)) / LEVELS
-        mdp = MDP.from_arrays(P, R, horizon=H, start=0)
-        logging = MarkovPolicy.from_probabilities(mdp, rng.dirichlet(np.ones(A), size=(H, S)))
-        data = Counts.sample(mdp, episodes=episodes, policy=logging, seed=rng, trials=trials)
-        yield kind(P, R, mdp, logging, risk, data, repaired)
+        yield run(risk, episodes, P, R, rng.dirichlet(np.ones(A), size=(H, S)))
 
 
 def always(
-    kind: type[AnyRun], excess: Callable[[AnyRun], Any], *, repaired: bool = False, summary: str
+    kind: type[AnyRun],
+    excess: Callable[..., Any],
+    summary: str,
+    *controls: Control,
+    repaired: bool = False,
 ) -> Evidence:
-    """Evidence that `excess`, a left side less its right side, is nowhere positive in any run."""
+    """Evidence that `excess`, a left side less its right side, is nowhere positive in any run.
 
-    def run(effort: Effort) -> Finding:
-        cases = runs(kind, effort, repaired=repaired, trials=8)
-        total = sum((tally(excess(case), 0) for case in cases), Tally())
+    A control's keywords go to `excess`.
+    """
+
+    def run(effort: Effort, **changes: Any) -> Finding:
+        cases = _runs(kind, effort, repaired=repaired, trials=8)
+        total = sum((tally(excess(case, **changes), 0) for case in cases), Tally())
         return Finding(
             total.trials > 0 and not total.failures,
             f"{_SETTING} {summary}",
             {"comparisons": str(total.trials), "failures": str(total.failures)},
         )
 
-    return Evidence(Kind.PROPERTY, run)
+    return Evidence(Kind.PROPERTY, run, controls)
 
 
-def usually(kind: type[AnyRun], excess: Callable[[AnyRun], Any], *, summary: str) -> Evidence:
-    """Evidence that `excess` [trials] of a repaired run is positive with chance at most δ/2."""
+def usually(
+    kind: type[AnyRun], excess: Callable[..., Any], summary: str, *controls: Control
+) -> Evidence:
+    """Evidence that `excess`, one number for each log, is positive with chance at most δ/2.
 
-    def run(effort: Effort) -> Finding:
-        tallies = {str(risk): Tally() for risk in RISKS}
-        for case in runs(kind, effort, repaired=True, trials=200):
-            tallies[str(case.risk)] += tally(excess(case), 0)
+    The learner is the repaired one unless a control says not. Its other keywords go to `excess`.
+    """
+
+    def run(effort: Effort, *, repaired: bool = True, **changes: Any) -> Finding:
+        tallies = defaultdict[str, Tally](Tally)
+        for case in _runs(kind, effort, repaired=repaired, trials=200):
+            tallies[str(case.risk)] += tally(excess(case, **changes), 0)
+            if tallies[str(case.risk)].rejects(DELTA):
+                break
         return judge(f"{_SETTING} {summary}", tallies, delta=DELTA / 2)
 
-    return Evidence(Kind.MONTE_CARLO, run)
+    return Evidence(Kind.MONTE_CARLO, run, controls)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ocerl.verify.oce.section_5.repaired import RADIUS
 from ocerl.algorithms.learn import learn
 from ocerl.algorithms.linear.continuous import in_own_share
 from ocerl.base.arrays import Floats
@@ -67,7 +68,7 @@ def _bonus(risk: Risk, objective: str, *, H: int, K: int) -> Floats:
     return np.asarray((risk.u(-h) - risk.u(-float(H))) * (root + G))
 
 
-def _runs(effort: Effort) -> Finding:
+def _runs(effort: Effort, *, bonus: float = 1, bound: float = 1) -> Finding:
     rng, H, K, lines = effort.rng(), 2, 2500, defaultdict[str, Tally](Tally)
     for risk, _ in product(RISKS, range(effort.trials(1))):
         model = _model(rng, H)
@@ -85,10 +86,12 @@ def _runs(effort: Effort) -> Finding:
                     if objective == "dynamic"
                     else static_sum(risk, g, U=U, dimension=_D, epsilon=_EPSILON)
                 )
-                fit = _fit(log, risk, objective, model.features.__getitem__)
-                gap = np.nan if fit.certified_value is None else best - fit.certified_value
-                lines[f"{objective}, V* − V̂ ≤ bound"] += tally(gap, limit, worst=best)
+                fit = _fit(log, risk, objective, model.features.__getitem__, bonus_scale=bonus)
+                gap = best - fit.value
+                lines[f"{objective}, V* − V̂ ≤ bound"] += tally(gap, bound * limit, worst=best)
                 lines[f"{objective}, V̂ ≤ V^π̂"] += tally(problem.loss(fit.policy), gap, worst=best)
+        if any(line.rejects(DELTA) for line in lines.values()):
+            break
     summary = (
         f"Random linear models with A = d = H = 2 and {_S} states, which the learners meet only "
         f"through a feature function, under each utility in turn; each share has K = {K}. A trial "
@@ -103,8 +106,9 @@ def _as_proved(effort: Effort) -> Finding:
         model = _model(rng, H)
         log, phi = Log.sample(model, episodes=H * K, seed=rng), model.features.__getitem__
         agreed.append((np.bincount(log.episode, in_own_share(log, seed=0)) == 1).all())
-        used, proved = _fit(log, risk, objective, phi).bonus, _bonus(risk, objective, H=H, K=K)
-        agreed.append(np.allclose(used, proved, rtol=FLOAT_TOLERANCE))
+        fit, proved = _fit(log, risk, objective, phi), _bonus(risk, objective, H=H, K=K)
+        agreed.append(np.allclose(fit.bonus, proved, rtol=FLOAT_TOLERANCE))
+        agreed.append(fit.certified_value == fit.value)
         policy = _fit(log, risk, objective, phi, bonus_scale=0).policy
         tables = _fit(_shares(log), risk, objective, model.features, bonus_scale=0).q
         agreed += [np.allclose(policy.q(h, range(_S)), Q) for h, Q in enumerate(tables, 1)]
@@ -117,16 +121,17 @@ def _as_proved(effort: Effort) -> Finding:
 
 CLAIMS = (
     Claim(
-        id="oce-linear-shares",
-        title="Theorems 5.1 and 5.2, repaired, on infinitely many states",
-        form=Form.THEOREM,
-        statement="If each step regresses on K episodes of its own, oce-5.1-repaired and "
+id="oce-linear-shares",
+title="Theorems 5.1 and 5.2, repaired, on infinitely many states",
+form=Form.THEOREM,
+statement="If each step regresses on K episodes of its own, oce-5.1-repaired and "
         "oce-5.2-repaired hold with log J for S·log 2 in G. For Algorithm 4, J is the number of "
         "budgets. For Algorithm 3, J = ⌈√K⌉ + 1 and G is larger by 1.",
-        assumptions="Those of the two theorems, with i.i.d. episodes and any set of states.",
-        verdict=Verdict.HOLDS,
-        evidence=(Evidence(Kind.MONTE_CARLO, _runs), Evidence(Kind.PROPERTY, _as_proved)),
-        proof=Proof(PROOFS, "Infinitely many states"),
-        rests_on=("oce-5.1-repaired", "oce-5.2-repaired", "oce-E.1"),
-    ),
+assumptions="Those of the two theorems, with i.i.d. episodes and any set of states.",
+symbols=RADIUS,
+verdict=Verdict.HOLDS,
+evidence=(Evidence(Kind.MONTE_CARLO, _runs, power=Power(bonus=0, bound=0)), Evidence(Kind.PROPERTY, _as_proved)),
+proof=Proof(PROOFS, "Infinitely many states"),
+rests_on=("oce-5.1-repaired", "oce-5.2-repaired", "oce-E.1"),
+),
 )

@@ -7,7 +7,7 @@ import numpy as np
 
 from ocerl.bounds.verdict import Verdict
 from ocerl.mdp.counts import Counts
-from ocerl.mdp.hard_family import hard_family, race_family, tail_family
+from ocerl.mdp.hard_family import hard_family, race_family, tail_family, vote_family
 from ocerl.risk.utilities import CVaR, MeanVariance
 from ocerl.verify.bayes import bayes_risk, best_learner, cell_errors, tail_bayes_risk
 from ocerl.verify.claim import (
@@ -17,6 +17,7 @@ from ocerl.verify.claim import (
     Finding,
     Form,
     Kind,
+    Power,
     Proof,
 )
 from ocerl.verify.oce.theorem_4_1.losses import PROOFS, RISKS, coin_oce, losses_of, within
@@ -82,6 +83,21 @@ def _best_learner_attains(effort: Effort) -> Finding:
     )
 
 
+def _votes(_: Effort, *, bound: float = 1) -> Finding:
+    ratios: dict[str, list[float]] = {"error / (1/4)": [], "shortfall / bound": []}
+    for (S, m, c_star, theta), scale in product(
+        ((2, 1, 2, 1), (3, 4, 7, 0.1)), (1, 2, 9, 300, 1e9)
+    ):
+        K, risk = math.ceil(scale * c_star * m * S / (5 * theta) + 1e-9), CVaR(theta)
+        family = vote_family(S=S, H=m + 2, c_star=c_star, K=K, m=m, risk=risk)
+        # With a prize of 1, CVaR at θ is the chance of good among the episodes that reach a cell.
+        claimed = math.sqrt(c_star * m * S / (theta * K)) / 9.03
+        ratios["error / (1/4)"] += list(4 * cell_errors(family)[0] * bound)
+        ratios["shortfall / bound"].append(bayes_risk(family, risk).lower / claimed * bound)
+    summary = "The best learner on ten vote families, from the least K allowed to 10⁹ times that."
+    return within(summary, ratios, at_most=1.3)
+
+
 CLAIMS = (
     Claim(
         id="oce-lower-cell-error",
@@ -106,5 +122,22 @@ CLAIMS = (
         verdict=Verdict.HOLDS,
         evidence=(Evidence(Kind.PROPERTY, _coin_shape),),
         proof=Proof(PROOFS, "The OCE of a coin"),
+    ),
+    Claim(
+        id="oce-lower-votes",
+        title="Lower-bound lemma: a majority of votes is often wrong",
+        form=Form.LEMMA,
+        statement="On the vote family, every learner misses each cell's best arm with "
+        "probability at least 1/4. So among the episodes that reach a cell, its chance of the "
+        "prize falls short of the best by at least √(C*k/(θK))/9.03 on average.",
+        assumptions="C* ≥ 2, k ≥ 2 and K ≥ C*k/(5θ).",
+        symbols={
+            "k": "the number of cells: the states and steps at which a better arm is hidden",
+            "θ": "the chance that the optimal policy reaches a cell",
+        },
+        verdict=Verdict.HOLDS,
+        evidence=(Evidence(Kind.EXACT, _votes, power=Power(bound=0)),),
+        proof=Proof(PROOFS, "The vote family"),
+        rests_on=("oce-C.2-repaired",),
     ),
 )

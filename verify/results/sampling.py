@@ -22,7 +22,8 @@ from ocerl.verify.claim import (
 from ocerl.verify.evidence.binomial import FLOAT_TOLERANCE, binomial_law
 from ocerl.verify.evidence.exact_model import show
 from ocerl.verify.evidence.properties import for_all
-from ocerl.verify.oce.tabular_runs import DELTA, PROOFS, A, AnalysedRun, H, S, ball_radius, usually
+from ocerl.verify.evidence.trials import DELTA
+from ocerl.verify.oce.tabular_runs import PROOFS, A, AnalysedRun, H, S, ball_radius, usually
 
 
 def _outside_the_ball(run: AnalysedRun) -> Any:
@@ -73,9 +74,7 @@ CLAIMS = (
         "M = S log 2 + log(2SAH/δ).",
         assumptions="The episodes are independent, from one logging policy.",
         verdict=Verdict.HOLDS,
-        evidence=(
-            usually(AnalysedRun, _outside_the_ball, summary="A log fails if any pair does."),
-        ),
+        evidence=(usually(AnalysedRun, _outside_the_ball, "A log fails if any pair does."),),
         proof=Proof(PROOFS, "Three facts about sampling"),
     ),
     Claim(
@@ -88,7 +87,7 @@ CLAIMS = (
         verdict=Verdict.HOLDS,
         evidence=(
             Evidence(Kind.EXACT, _exact_lower_tails),
-            usually(AnalysedRun, _too_few_visits, summary="A log fails if any pair does."),
+            usually(AnalysedRun, _too_few_visits, "A log fails if any pair does."),
         ),
         proof=Proof(PROOFS, "Three facts about sampling"),
     ),

@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from ocerl.verify.oce.controls import as_printed
 from ocerl.algorithms.linear import soce_plsvi
 from ocerl.base.arrays import Floats
 from ocerl.bounds.papers import OCE_PAPER
@@ -34,8 +35,8 @@ from ocerl.verify.oce.root_causes import (
 from ocerl.verify.oce.section_5.repaired import PROOFS, RISKS
 
 _H, S = 4, 3
-Targets = Callable[[Risk, np.random.Generator, int], tuple[Floats, Floats]]
-"""Draws n targets [n, S], and gives the M that each is claimed to lie within."""
+Targets = Callable[[Risk, np.random.Generator, int, bool], tuple[Floats, Floats]]
+"""Draws n targets [n, S] and the size M that is claimed for each, printed or repaired."""
 
 
 def often_extreme(rng: np.random.Generator, *shape: int) -> Floats:
@@ -43,14 +44,14 @@ def often_extreme(rng: np.random.Generator, *shape: int) -> Floats:
     return rng.uniform(-1, 2, shape).clip(0, 1)
 
 
-def _dynamic_targets(risk: Risk, rng: np.random.Generator, n: int) -> tuple[Floats, Floats]:
+def _dynamic_targets(risk: Risk, rng: np.random.Generator, n: int, printed: bool) -> tuple[Floats, Floats]:
     """u(V − b) for V and b in [0, H − h], with M_h = −u(h − H)."""
     x = rng.integers(1, _H, (n, 1)).astype(np.float64)
     V, b = x * often_extreme(rng, n, S), x * often_extreme(rng, n, 1)
-    return risk.u(V - b), -risk.u(-x[:, 0])
+    return risk.u(V - b), 1 + risk.u(x[:, 0]) if printed else -risk.u(-x[:, 0])
 
 
-def _static_targets(risk: Risk, rng: np.random.Generator, n: int) -> tuple[Floats, Floats]:
+def _static_targets(risk: Risk, rng: np.random.Generator, n: int, printed: bool) -> tuple[Floats, Floats]:
     """V(·, b′) − u(−b′) for V within its clip and b′ in [−h, H], with M_h = u(−h) − u(−H)."""
     h = rng.integers(1, _H, (n, 1)).astype(np.float64)
     b = (_H + h) * often_extreme(rng, n, 1) - h

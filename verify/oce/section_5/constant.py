@@ -4,6 +4,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from ocerl.verify.oce.section_5.printed import CONSTANT, NORMS, linear_problem
 from ocerl.algorithms.linear import doce_plsvi, soce_plsvi
 from ocerl.bounds.catalogue import statement
 from ocerl.bounds.papers import OCE_PAPER
@@ -45,7 +46,7 @@ def _large_roots(_: Effort) -> Finding:
             for claim, (_, _, root, used) in _CONDITIONS.items()
         ),
         "The large roots, rounded up to six places; the learners and the bounds use them.",
-        {claim: f"c ≥ {root}" for claim, (_, _, root, _) in _CONDITIONS.items()},
+        {claim: f"c₀ ≥ {root}" for claim, (_, _, root, _) in _CONDITIONS.items()},
     )
 
 
@@ -60,9 +61,9 @@ def _small_constant(_: Effort) -> Finding:
         and certainly_less(beta * basis_norm(Fraction(1)), Fraction(1, 4))
         and certainly_less(2 * beta, loss)
         and floats_agree(
-            "oce-5.1", model, [np.eye(2)], Mean(), playing(0), K=1, loss=loss, bonus_scale=scale
+            "oce-5.1", linear_problem(model, [np.eye(2)], Mean(), "dynamic", playing(0), K=1), loss=loss, bonus_scale=scale
         ),
-        "c = 0.001 meets both conditions. Take the mean, H = K = 1, δ = 0.1 and two one-hot "
+        "c₀ = 0.001 meets both conditions. Take the mean, H = K = 1, δ = 0.1 and two one-hot "
         "actions that pay 1/2 and 1. The log plays the first, and so does Algorithm 3, surely.",
         {"SubOpt": show(loss), "the bound 2β·U₁": show(2 * beta)},
     )
@@ -70,18 +71,19 @@ def _small_constant(_: Effort) -> Finding:
 
 CLAIMS = (
     Claim(
-        id="oce-linear-constant",
-        title="Theorems 5.1 and 5.2: the condition on the constant c₀",
-        paper=OCE_PAPER,
-        place="Theorems 5.1 and 5.2",
-        statement="Every c > 0 with 12·log(64c²) + 46 ≤ c²/4 (for Theorem 5.2, 8·log(64c²) + 34 ≤ "
-        "c²/4) makes the bonus cover the estimation error, so that SubOpt ≤ 2·Σ_h β_h·U_h.",
-        assumptions=f"{LINEAR}.",
-        verdict=Verdict.REFUTED,
-        evidence=(Evidence(Kind.WITNESS, _small_constant), Evidence(Kind.EXACT, _large_roots)),
-        cause="The left side tends to −∞ with c, so every small c meets the condition. Equations "
-        "15 and 20, and the last step of each proof, need c to be large.",
-        severity=Severity.MENDABLE,
-        repair="Add c ≥ 1, which leaves c ≥ 26.418489 and c ≥ 21.579526.",
-    ),
+id="oce-linear-constant",
+title="Theorems 5.1 and 5.2: the condition on the constant c₀",
+paper=OCE_PAPER,
+place="Theorems 5.1 and 5.2",
+statement="Every c₀ > 0 with 12·log(64c₀²) + 46 ≤ c₀²/4 (for Theorem 5.2, 8·log(64c₀²) + "
+"34 ≤ c₀²/4) makes the bonus exceed the estimation error, so that SubOpt ≤ 2·Σ_h β_h·U_h.",
+assumptions=f"{LINEAR}.",
+symbols=NORMS | {"c₀": "the constant factor of the bonus β_h, which the paper calls c"},
+verdict=Verdict.REFUTED,
+evidence=(Evidence(Kind.WITNESS, _small_constant), Evidence(Kind.EXACT, _large_roots)),
+cause="The left side tends to −∞ as c₀ tends to 0, so every small c₀ meets the "
+"condition. Equations 15 and 20, and the last step of each proof, need c₀ to be large.",
+severity=Severity.MENDABLE,
+repair="Add c₀ ≥ 1, which leaves c₀ ≥ 26.418489 and c₀ ≥ 21.579526.",
+),
 )

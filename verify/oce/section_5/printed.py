@@ -19,10 +19,15 @@ from ocerl.verify.evidence.trials import DELTA, Trials
 from ocerl.verify.oce.section_5.repaired import RISKS
 
 LINEAR = "A linear MDP with ‖φ‖ ≤ 1, ‖θ‖ ≤ √d and ∫‖μ‖ ≤ √d; λ = 1"
+NORMS = {
+    "U_h": "the mean of ‖φ‖ in the norm of Λ_h⁻¹, over the pairs that π* plays at step h",
+    "Λ_h": "λI + Σ φφᵀ over the log's rows at step h",
+}
+CONSTANT = {"c₀": "the constant of the bonus, which the paper calls c; see oce-linear-constant"}
 
 
 def printed_beta(constant: Any, *, d: int, H: int, K: int) -> Interval:
-    """c·d·√log(2dHK/δ): the printed β, but for its factor in u."""
+    """c₀·d·√log(2dHK/δ): the printed β, but for its factor in u."""
     return interval(constant) * d * intervals().log(2 * d * H * K / interval(DELTA)) ** 0.5
 
 
@@ -31,31 +36,29 @@ def basis_norm(visits: Fraction) -> Interval:
     return interval(1 + visits) ** -0.5
 
 
-def floats_agree(
-    claim: str,
-    model: ExactModel,
-    features: Any,
-    risk: Risk,
-    logging: Rule,
-    *,
-    K: int,
-    loss: Fraction,
-    **options: float,
-) -> bool:
+def linear_problem(
+    model: ExactModel, features: Any, risk: Risk, objective: str, logging: Rule, *, K: int
+) -> Problem:
+    """An exact model in floats, with these features."""
+    linear = LinearMDP.from_mdp(model.to_mdp(), features)
+    return Problem(linear, risk, objective, model.to_policy(logging), episodes=K)
+
+
+def floats_agree(claim: str, problem: Problem, *, loss: Fraction, **options: float) -> bool:
     """Whether the model meets the printed norms, and the real learner loses `loss` in each run."""
-    theorem, linear = statement(claim), LinearMDP.from_mdp(model.to_mdp(), features)
-    problem = Problem(linear, risk, theorem.objective, model.to_policy(logging))
-    trials = Trials.of(problem, np.random.default_rng(0), episodes=K, n=10)
-    losses = problem.loss(trials.fit(theorem.algorithm, **options).policy)
-    printed = bound(claim, risk, **trials.sizes, U=trials.norms()["U"]).printed
+    assert problem.episodes
+    trials = Trials.of(problem, np.random.default_rng(0), episodes=problem.episodes, n=10)
+    losses = problem.loss(trials.fit(statement(claim).algorithm, **options).policy)
+    printed = bound(claim, problem.risk, **trials.sizes, U=trials.norms()["U"]).printed
     return bool(
-        linear.printed_mu_norm**2 <= linear.dimension + 1e-9
+        trials.model.printed_mu_norm**2 <= trials.model.dimension + 1e-9
         and np.allclose(losses, to_float(loss))
         and (printed * options.get("bonus_scale", 1) < losses).all()
     )
 
 
 def has_the_bonus(claim: str, effort: Effort) -> Finding:
+    """Check that the learner of a printed theorem uses that theorem's β."""
     rng, theorem = effort.rng(), statement(claim)
     problems = [random_problem(risk, theorem.objective, rng) for risk in RISKS]
     runs = [Trials.of(problem, rng, episodes=1e8, n=1) for problem in problems]

@@ -20,13 +20,15 @@ from ocerl.verify.evidence.trials import DELTA, Trials
 
 RISKS = (Mean(), CVaR(0.5), Entropic(-0.5), MeanVariance(0.25))
 PROOFS = "docs/proofs/linear.md"
-DYNAMIC, STATIC = "oce-5.1-repaired", "oce-5.2-repaired"
+
 EPSILON = 1 / 128
-OPTIONS: dict[str, dict[str, Any]] = {DYNAMIC: {}, STATIC: {"epsilon": EPSILON}}
+"""The step of the static learner's budgets."""
+
 SETTING = (
     "A linear MDP with S states, a fixed start, deterministic rewards, ‖φ‖ ≤ 1, ‖θ‖ ≤ √d and "
-    "‖∫f dμ‖ ≤ √d·max|f|; λ = 1; G is that of oce-uniform-concentration."
+    "‖∫f dμ‖ ≤ √d·max|f|; λ = 1."
 )
+RADIUS = {"G": "½·√(2S·log 2 + 2·log(H/δ) + d·log(1 + K/d)), the size of the regression's noise"}
 
 
 def dynamic_sum(risk: Risk, g: Floats, *, U: Floats, U_max: Floats) -> Any:
@@ -36,54 +38,70 @@ def dynamic_sum(risk: Risk, g: Floats, *, U: Floats, U_max: Floats) -> Any:
 
 
 def static_sum(risk: Risk, g: Floats, *, U: Floats, dimension: int, epsilon: float) -> Any:
-    """The same for oce-5.2-repaired."""
+    """The bound of oce-5.2-repaired, as its proof has it, for the bonuses g [H]."""
     L = risk.slope(-float(len(g)))
     return 2 * U @ (g + L * math.sqrt(dimension)) + (L * len(g) + 1) * epsilon
 
 
-def _bound(claim: str, trials: Trials) -> Bound:
-    norms = trials.norms()
-    if claim == STATIC:
-        del norms["U_max"]
-    return bound(claim, trials.problem.risk, **trials.sizes, **norms, **OPTIONS[claim])
 
 
-def repaired_runs(
-    claim: str, errors: Callable[[Trials, Any], Iterator[tuple[Floats, Floats]]], effort: Effort
-) -> Finding:
-    rng, theorem, lines = effort.rng(), statement(claim), defaultdict[str, Tally](Tally)
-    for risk, _ in product(RISKS, range(effort.trials(1))):
-        problem = random_problem(risk, theorem.objective, rng)
-        trials = Trials.informative(problem, rng, lambda pilot: _bound(claim, pilot).valid)
-        fit = trials.fit(theorem.algorithm, **OPTIONS[claim])
-        found = trials.tallies(fit, _bound(claim, trials).valid)
+
+def on_random_models(
+    theorem: TheoremTrial, errors: Callable[[Trials, Any], Iterator[tuple[Floats, Floats]]]
+) -> Evidence:
+    """Trials that also check each step's error, which `errors` gives with the most it may be."""
+
+    def problems(rng: np.random.Generator) -> Iterator[Problem]:
+        return (random_problem(risk, theorem.objective, rng) for risk in RISKS)
+
+    def steps(trials: Trials, fit: Any) -> dict[str, Tally]:
         outside = [
             np.maximum(-error, error - allowed).reshape(len(error), -1).max(axis=1)
             for error, allowed in errors(trials, fit)
         ]
-        found["every step's error is in range"] = tally(np.max(outside, axis=0), 0)
-        for name, counted in found.items():
-            lines[f"{risk}, {name}"] += counted
-    choice = "K is the least power of ten at which the bound is well below that loss."
-    return judge(f"{MODELS} {choice}", lines, delta=DELTA)
+        return {"every step's error is in range": tally(np.max(outside, axis=0), 0)}
+
+    return in_trials(theorem, problems, MODELS, steps=steps)
 
 
-def _proofs_sum(claim: str, trials: Trials, g: Floats) -> Any:
-    risk, norms = trials.problem.risk, trials.norms()
-    if claim == DYNAMIC:
-        return dynamic_sum(risk, g, **norms)
-    return static_sum(risk, g, U=norms["U"], dimension=trials.model.dimension, epsilon=EPSILON)
+def on_many_directions(theorem: TheoremTrial, power: Power) -> Evidence:
+    """Trials that are hard on the bonus: some action's features point along the noise."""
+
+    def problems(_: np.random.Generator) -> Iterator[Problem]:
+        signs = np.array([(0, 1, *each) for each in product((-1, 1), repeat=4)]) / math.sqrt(5)
+        features = [signs, np.eye(6)[[0] * len(signs)]]
+        model = LinearMDP.from_mdp(coins(len(signs)).to_mdp(), features)
+        yield Problem(model, Mean(), theorem.objective, episodes=1000)
+
+    described = "Each of 16 actions tosses a fair coin. Their features are a cube's corners, d = 6."
+    return in_trials(theorem, problems, described, power=power)
 
 
-def as_proved(claim: str, effort: Effort) -> Finding:
-    rng, theorem, agreed = effort.rng(), statement(claim), []
-    for risk, episodes in product(RISKS, (100, 10**5)):
-        trials = Trials.of(
-            random_problem(risk, theorem.objective, rng), rng, episodes=episodes, n=3
-        )
-        used, stated = trials.fit(theorem.algorithm, **OPTIONS[claim]).bonus, _bound(claim, trials)
+def on_sure_reward(theorem: TheoremTrial, power: Power) -> Evidence:
+    """Trials that are hard on the bound, of which V* − V̂ is about half."""
+
+    def problems(_: np.random.Generator) -> Iterator[Problem]:
+        yield Problem(sure_reward(1).to_mdp(), Mean(), theorem.objective, episodes=10**4)
+
+    described = "One state and one action, which pays 1 at each of three steps; d = 1."
+    return in_trials(theorem, problems, described, power=power)
+
+
+
+
+
+def as_proved(
+    theorem: TheoremTrial, proofs_sum: Callable[[Trials, Floats], Any], effort: Effort
+) -> Finding:
+    """Check the calculator against the learner's bonus, and against the proof's sum of it."""
+    assert theorem.measured
+    rng, agreed = effort.rng(), []
+    for risk, K in product(RISKS, (100, 10**5)):
+        trials = Trials.of(random_problem(risk, theorem.objective, rng), rng, episodes=K, n=3)
+        used = theorem.fit(trials).bonus
+        stated = bound(theorem.statement, risk, **trials.sizes, **theorem.measured(trials))
         agreed.append(np.allclose(used, np.transpose(stated.claimed.bonuses), rtol=1e-9))
-        agreed.append(np.allclose(_proofs_sum(claim, trials, used), stated.valid, rtol=1e-9))
+        agreed.append(np.allclose(proofs_sum(trials, used), stated.valid, rtol=1e-9))
     return Finding(
         all(agreed),
         "For each utility, at K = 100 and 10⁵, the learner's bonus is the theorem's, and the "

@@ -7,6 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from ocerl.verify.evidence.exact_model import Rule
+from ocerl.verify.oce.section_5.printed import CONSTANT, NORMS, linear_problem
+from ocerl.verify.evidence.trials import DELTA, FINE_GRID, TheoremTrial, Trials, in_trials
+from ocerl.verify.claim import Control, Evidence, Finding, Effort, Kind, Form, Power, Proof, Claim
+from ocerl.verify.oce.controls import as_printed
+from ocerl.verify.evidence.problem import Problem
+from dataclasses import replace
 from ocerl.base.arrays import Floats
 from ocerl.bounds.catalogue import statement
 from ocerl.bounds.papers import OCE_PAPER
@@ -35,7 +42,7 @@ from ocerl.verify.oce.section_5.printed import (
     has_the_bonus,
     printed_beta,
 )
-from ocerl.verify.oce.section_5.repaired import DYNAMIC, PROOFS, SETTING, as_proved, repaired_runs
+from ocerl.verify.oce.section_5.repaired import EPSILON, PROOFS, RADIUS, RISKS, SETTING, as_proved, dynamic_sum, static_sum, on_many_directions, on_random_models, on_sure_reward
 
 
 def _chain(H: int) -> ExactModel:
@@ -51,7 +58,7 @@ def _chain(H: int) -> ExactModel:
 
 
 def _chain_certificate(H: int) -> tuple[bool, Fraction, Interval, Fraction]:
-    """At K = 10^(2H+2) and c = 27: whether it is broken, the loss, the bound and the chance."""
+    """At K = 10^(2H+2) and c₀ = 27: whether it is broken, the loss, the bound and the chance."""
     model, risk, K = _chain(H), CVaR(0.1), 10 ** (2 * H + 2)
     loss = model.dynamic_value(risk) - model.dynamic_value(risk, playing(0))
     masses, beta = model.occupancy(playing(0)), printed_beta(27, d=4, H=H, K=K)
@@ -67,13 +74,17 @@ def _chain_certificate(H: int) -> tuple[bool, Fraction, Interval, Fraction]:
     return broken, loss, 2 * beta * total, Fraction(chance)
 
 
+def _chain_problem(logging: Rule | None, *, K: int) -> Problem:
+    model, features = _chain(5), np.eye(4)[[[0, 0], [1, 1], [0, 2]]]
+    return linear_problem(model, features, CVaR(0.1), "dynamic", logging or model.uniform, K=K)
+
+
 def _rare_chain(_: Effort) -> Finding:
     broken, loss, limit, chance = _chain_certificate(5)
-    features = np.eye(4)[[[0, 0], [1, 1], [0, 2]]]
-    agree = floats_agree("oce-5.1", _chain(5), features, CVaR(0.1), playing(0), K=10**12, loss=loss)
+    agree = floats_agree("oce-5.1", _chain_problem(playing(0), K=10**12), loss=loss)
     return Finding(
         broken and agree,
-        "Take cvar:0.1, H = 5, K = 10¹², d = 4, δ = 0.1 and c ≤ 27. A chain (φ = e₁) goes on with "
+        "Take cvar:0.1, H = 5, K = 10¹², d = 4, δ = 0.1 and c₀ ≤ 27. A chain (φ = e₁) goes on with "
         "probability 0.1 a step, and otherwise falls to a safe state (φ = e₂). Only step H pays: "
         "1 when safe, and at the chain's end 1/2 for a₁ (φ = e₁) or 1 for a₂ (φ = e₃). There is no "
         "other choice. The log plays a₁, so Q̂(a₂) = 0 < Q̂(a₁). Iterated CVaR gives that state its "
@@ -106,48 +117,59 @@ def _dynamic_errors(trials: Trials, fit: Any) -> Iterator[tuple[Floats, Floats]]
         yield step.backup(fit.risk, later[i]) - fit.q[i], 2 * fit.bonus[i] * ridge.norm
 
 
+def _proofs_sum(trials: Trials, g: Floats) -> Any:
+    return dynamic_sum(trials.problem.risk, g, **trials.norms())
+
+
+_REPAIRED = TheoremTrial("oce-5.1-repaired", measured=Trials.norms)
+_ON_THE_CHAIN = in_trials(
+    replace(_REPAIRED, measured=lambda trials: {"U": trials.norms()["U"]}),
+    lambda _: (_chain_problem(playing(0), K=10**12), _chain_problem(None, K=10**18)),
+    "The chain that refutes oce-5.1, under its log and a uniform one, against the first sum.",
+    controls=(as_printed("Theorem 5.1", claim="oce-5.1"),),
+)
+
+
 CLAIMS = (
     Claim(
-        id="oce-5.1",
-        title="Theorem 5.1: the suboptimality of DOCE-PLSVI",
-        paper=OCE_PAPER,
-        form=Form.THEOREM,
-        number="5.1",
-        statement="With probability 1 − δ, Algorithm 3 has SubOpt ≤ Õ(d·Σ_h (1 + u(H−h))·U_h), "
-        "where U_h is the mean along π* of ‖φ‖ in the norm of Λ_h⁻¹. Its proof "
-        "gives 2·Σ_h β_h·U_h.",
-        assumptions=f"{LINEAR}; β_h = c·d·(1 + u(H−h))·√log(2dHK/δ). The theorem asks for no "
+id="oce-5.1",
+title="Theorem 5.1: the suboptimality of DOCE-PLSVI",
+paper=OCE_PAPER,
+form=Form.THEOREM,
+number="5.1",
+statement="With probability 1 − δ, Algorithm 3 has SubOpt ≤ Õ(d·Σ_h (1 + u(H−h))·U_h). "
+"Its proof gives 2·Σ_h β_h·U_h.",
+assumptions=f"{LINEAR}; β_h = c₀·d·(1 + u(H−h))·√log(2dHK/δ). The theorem asks for no "
         "coverage. It says “static-OCE”; we read “dynamic”, as its algorithm and SubOpt_D do.",
-        verdict=statement("oce-5.1").verdict,
-        evidence=(
+symbols=NORMS | CONSTANT,
+verdict=statement("oce-5.1").verdict,
+evidence=(
             Evidence(Kind.WITNESS, _rare_chain),
             Evidence(Kind.WITNESS, _longer_chains),
             Evidence(Kind.PROPERTY, partial(has_the_bonus, "oce-5.1")),
         ),
-        rests_on=("oce-B.7", "oce-D.1", "oce-D.2", "oce-D.3", "oce-D.4", "oce-linear-constant"),
-        cause="u is not 1-Lipschitz below 0, so an error in a rare state grows by up to u′(h−H) "
+rests_on=("oce-B.7", "oce-D.1", "oce-D.2", "oce-D.3", "oce-D.4", "oce-linear-constant"),
+cause="u is not 1-Lipschitz below 0, so an error in a rare state grows by up to u′(h−H) "
         "at each earlier step; U_h weighs it by its plain probability. For the mean and the large "
-        "c we know no violation, though Lemma D.4 leaves a gap in the proof there too.",
-        severity=Severity.FALSE,
-        root_cause=STEEP_BELOW_ZERO,
-        repair="oce-5.1-repaired scales β by −u(h−H), and either weighs step h by the product of "
+        "c₀ we know no violation, though Lemma D.4 leaves a gap in the proof there too.",
+severity=Severity.FALSE,
+root_cause=STEEP_BELOW_ZERO,
+repair="oce-5.1-repaired scales β by −u(h−H), and either weighs step h by the product of "
         "the earlier slopes or takes the largest norm that π* can reach.",
-    ),
+),
     Claim(
-        id=DYNAMIC,
-        title="Theorem 5.1, repaired: the suboptimality of DOCE-PLSVI",
-        form=Form.THEOREM,
-        statement="Run Algorithm 3 with β = g_h = (1 + M_h)√d + M_h·G, where M_h = −u(h−H). With "
-        "probability 1 − δ, V̂₁ ≤ V^π̂ and SubOpt ≤ V* − V̂₁ ≤ 2·min{Σ_h (Π_{j<h} u′(j−H))·g_h·U_h, "
-        "Σ_h g_h·n̄_h}. U_h is the mean of ‖φ‖ in the norm of Λ_h⁻¹ along π*, and n̄_h its maximum.",
-        assumptions=SETTING,
-        verdict=statement(DYNAMIC).verdict,
-        evidence=(
-            Evidence(Kind.MONTE_CARLO, partial(repaired_runs, DYNAMIC, _dynamic_errors)),
-            Evidence(Kind.PROPERTY, partial(as_proved, DYNAMIC)),
-        ),
-        proof=Proof(PROOFS, "Theorem 5.1, repaired"),
-        rests_on=("oce-A.1", "oce-B.1-repaired", "oce-D.1-repaired", "oce-uniform-concentration"),
-        repairs="oce-5.1",
-    ),
+id="oce-5.1-repaired",
+title="Theorem 5.1, repaired: the suboptimality of DOCE-PLSVI",
+form=Form.THEOREM,
+statement="Run Algorithm 3 with β = g_h = (1 + M_h)√d + M_h·G, where M_h = −u(h−H). With "
+"probability 1 − δ, V̂₁ ≤ V^π̂ and SubOpt ≤ V* − V̂₁ ≤ 2·min{Σ_h (Π_{j<h} "
+"u′(j−H))·g_h·U_h, Σ_h g_h·n̄_h}.",
+assumptions=SETTING,
+symbols=NORMS | RADIUS | {"n̄_h": "the largest of the norms whose mean is U_h"},
+verdict=_REPAIRED.statement.verdict,
+evidence=(_ON_THE_CHAIN, on_random_models(_REPAIRED, _dynamic_errors), on_many_directions(_REPAIRED, Power(bonus=0)), on_sure_reward(_REPAIRED, Power(bound=0)), Evidence(Kind.PROPERTY, partial(as_proved, _REPAIRED, _proofs_sum)),),
+proof=Proof(PROOFS, "Theorem 5.1, repaired"),
+rests_on=("oce-A.1", "oce-B.1-repaired", "oce-D.1-repaired", "oce-uniform-concentration"),
+repairs="oce-5.1",
+),
 )

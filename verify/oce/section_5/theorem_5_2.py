@@ -8,6 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from ocerl.verify.oce.section_5.printed import CONSTANT, NORMS, linear_problem
+from ocerl.verify.evidence.trials import DELTA, FINE_GRID, TheoremTrial, Trials, in_trials
+from ocerl.verify.claim import Control, Evidence, Finding, Effort, Kind, Form, Power, Proof, Claim
+from ocerl.verify.oce.controls import as_printed
+from ocerl.verify.evidence.problem import Problem
+from dataclasses import replace
 from ocerl.base.arrays import Floats
 from ocerl.bounds.catalogue import statement
 from ocerl.bounds.papers import OCE_PAPER
@@ -38,27 +44,28 @@ from ocerl.verify.oce.section_5.printed import (
     has_the_bonus,
     printed_beta,
 )
-from ocerl.verify.oce.section_5.repaired import (
-    EPSILON,
-    OPTIONS,
-    PROOFS,
-    RISKS,
-    SETTING,
-    STATIC,
-    as_proved,
-    repaired_runs,
-)
+from ocerl.verify.oce.section_5.repaired import EPSILON, PROOFS, RADIUS, RISKS, SETTING, as_proved, dynamic_sum, static_sum, on_many_directions, on_random_models, on_sure_reward
+
+
+_MIX = (2 * THIRD, 2 * THIRD, -THIRD)
+"""The features of the fourth action, which is never logged. The others' are the basis vectors."""
+_LOGGED = (Fraction(9, 10), Fraction(2, 5), Fraction(0))
+_REWARDS = (*_LOGGED, sum(w * r for w, r in zip(_MIX, _LOGGED, strict=True)))
+
+
+def _four_actions() -> Problem:
+    model = ExactModel([{"s": [move(r, "s") for r in _REWARDS]}], "s")
+    features, risk = [[*np.eye(3), np.array(_MIX, dtype=float)]], MeanVariance(HALF)
+    return linear_problem(model, features, risk, "static", lambda *_: [THIRD] * 3 + [0], K=10**12)
 
 
 def _nonlinear_target(_: Effort) -> Finding:
     risk, K = MeanVariance(HALF), 10**12
-    logged, mix = (Fraction(9, 10), Fraction(2, 5), Fraction(0)), (2 * THIRD, 2 * THIRD, -THIRD)
-    rewards = (*logged, sum(w * r for w, r in zip(mix, logged, strict=True)))
 
     def margin(b: int) -> Any:
         """How far a₄'s clipped estimate leads a₁'s as K → ∞; it is concave in b on [0, 1]."""
-        f = [risk.u(r - b, RATIONALS) for r in logged]
-        extrapolated = sum(w * x for w, x in zip(mix, f, strict=True))
+        f = [risk.u(r - b, RATIONALS) for r in _LOGGED]
+        extrapolated = sum(w * x for w, x in zip(_MIX, f, strict=True))
         return min(extrapolated, risk.u(1 - b, RATIONALS)) - max(f)
 
     # Each count exceeds K/6 but with probability 12/K. Targets are within 3/2 of 0, ‖mix‖₁ = 5/3,
@@ -66,11 +73,8 @@ def _nonlinear_target(_: Effort) -> Finding:
     seen, chance = Fraction(K, 6), 1 - 3 * Fraction(12, K)
     bonus = 2 * printed_beta(22, d=3, H=1, K=K) * basis_norm(seen)
     error, lead = bonus + interval(Fraction(5, 2) / (seen + 1)), min(margin(0), margin(1))
-    model, loss = ExactModel([{"s": [move(r, "s") for r in rewards]}], "s"), logged[0] - rewards[3]
-    features = [[*np.eye(3), np.array(mix, dtype=float)]]
-    agree = floats_agree(
-        "oce-5.2", model, features, risk, lambda *_: [THIRD] * 3 + [0], K=K, loss=loss
-    )
+    loss = _REWARDS[0] - _REWARDS[3]
+    agree = floats_agree("oce-5.2", _four_actions(), loss=loss)
     return Finding(
         certainly_less(2 * error, lead) and certainly_less(2 * bonus, loss) and agree,
         "Take one state, H = 1, d = 3, K = 10¹², δ = 0.1 and u(t) = t − t²/2. The log is uniform "
@@ -98,7 +102,7 @@ def _no_bonus_under_cvar(_: Effort) -> Finding:
     model = ExactModel(steps, "start")
     loss = model.optimum(risk, objective="static") - model.static_value(risk, lambda *_: 1)
     unseen, features = Fraction(3, 4) ** K, np.eye(4)[[[0, 1], [0, 0], [1, 1]]]
-    agree = floats_agree("oce-5.2", model, features, risk, playing(0), K=K, loss=loss)
+    agree = floats_agree("oce-5.2", linear_problem(model, features, risk, "static", playing(0), K=K), loss=loss)
     return Finding(
         risk.u(Fraction(1), RATIONALS) == 0 < loss and 1 - unseen > DELTA and agree,
         "Under CVaR u(H−h) = 0, so β and the bound are 0. Take cvar:0.5, H = 2, K = 100 and d = 4. "
@@ -110,6 +114,23 @@ def _no_bonus_under_cvar(_: Effort) -> Finding:
             "with probability at least": f"1 − {show(unseen)}",
         },
     )
+
+
+def _measured(trials: Trials) -> dict[str, Any]:
+    return {"U": trials.norms()["U"], "epsilon": EPSILON}
+
+
+_REPAIRED = TheoremTrial("oce-5.2-repaired", {"epsilon": EPSILON}, _measured)
+_ON_FOUR_ACTIONS = in_trials(
+    _REPAIRED,
+    lambda _: (_four_actions(),),
+    "The four actions that refute oce-5.2.",
+    controls=(as_printed("Theorem 5.2", claim="oce-5.2"),),
+)
+
+
+def _proofs_sum(trials: Trials, g: Floats) -> Any:
+    return static_sum(trials.problem.risk, g, dimension=trials.model.dimension, **_measured(trials))
 
 
 def _static_errors(trials: Trials, fit: Any) -> Iterator[tuple[Floats, Floats]]:
@@ -131,7 +152,7 @@ def _credits_as_proved(effort: Effort) -> Finding:
     rng, charged, proved = effort.rng(), [], []
     for episodes in (100, 10**4):
         trials = Trials.of(random_problem(RISKS[0], "static", rng), rng, episodes=episodes, n=3)
-        charged += trials.fit(statement(STATIC).algorithm, **OPTIONS[STATIC]).policy.credits
+        charged += _REPAIRED.fit(trials).policy.credits
         bias = math.sqrt(trials.model.dimension)
         proved += [(x.reward - bias * x.norm).clip(0, 1) // EPSILON for x in trials.regressions]
     return Finding(
@@ -142,46 +163,45 @@ def _credits_as_proved(effort: Effort) -> Finding:
 
 CLAIMS = (
     Claim(
-        id="oce-5.2",
-        title="Theorem 5.2: the suboptimality of SOCE-PLSVI",
-        paper=OCE_PAPER,
-        form=Form.THEOREM,
-        number="5.2",
-        statement="With probability 1 − δ, Algorithm 4 has SubOpt ≤ Õ(d·Σ_h u(H−h)·U_h). Its proof "
-        "gives 2·Σ_h β_h·U_h. Here U_h is the mean along π* of ‖φ‖ in the norm of Λ_h⁻¹.",
-        assumptions=f"{LINEAR}; β_h = c·d·u(H−h)·√log(2dHK/δ).",
-        verdict=statement("oce-5.2").verdict,
-        evidence=(
+id="oce-5.2",
+title="Theorem 5.2: the suboptimality of SOCE-PLSVI",
+paper=OCE_PAPER,
+form=Form.THEOREM,
+number="5.2",
+statement="With probability 1 − δ, Algorithm 4 has SubOpt ≤ Õ(d·Σ_h u(H−h)·U_h). Its "
+"proof gives 2·Σ_h β_h·U_h.",
+assumptions=f"{LINEAR}; β_h = c₀·d·u(H−h)·√log(2dHK/δ).",
+symbols=NORMS | CONSTANT,
+verdict=statement("oce-5.2").verdict,
+evidence=(
             Evidence(Kind.WITNESS, _nonlinear_target),
             Evidence(Kind.WITNESS, _no_bonus_under_cvar),
             Evidence(Kind.PROPERTY, partial(has_the_bonus, "oce-5.2")),
         ),
-        rests_on=("oce-B.13", "oce-D.5", "oce-D.6", "oce-D.7", "oce-linear-constant"),
-        cause="E V̂(s′, b − r(s, a)) is not linear in φ: w(b) depends on the pair through its "
-        "reward. Appendix D.3 gets linearity from a linear law of rewards, which equation 4 does "
-        "not give. Separately, u(H−h) is not the range of the targets, which reach below 0.",
-        severity=Severity.FALSE,
-        root_cause=RANGE_BELOW_ZERO,
-        repair="oce-5.2-repaired regresses at the budget after the reward, where the target is "
+rests_on=("oce-B.13", "oce-D.5", "oce-D.6", "oce-D.7", "oce-linear-constant"),
+cause="There are two mistakes, and each alone breaks it. First, u(H−h) is not the "
+"range of the targets, which reach below 0. Second, E V̂(s′, b − r(s, a)) is not linear "
+"in φ: w(b) depends on the pair through its reward. Appendix D.3 gets linearity from a "
+"linear law of rewards, which equation 4 does not give.",
+severity=Severity.FALSE,
+root_cause=RANGE_BELOW_ZERO,
+repair="oce-5.2-repaired regresses at the budget after the reward, where the target is "
         "linear, and scales β by u(−h) − u(−H).",
-    ),
+),
     Claim(
-        id=STATIC,
-        title="Theorem 5.2, repaired: the suboptimality of SOCE-PLSVI",
-        form=Form.THEOREM,
-        statement="Regress V̂(s′, b′) − u(−b′) at each budget b′ after the reward, with "
+id="oce-5.2-repaired",
+title="Theorem 5.2, repaired: the suboptimality of SOCE-PLSVI",
+form=Form.THEOREM,
+statement="Regress V̂(s′, b′) − u(−b′) at each budget b′ after the reward, with "
         "β = g_h = (u(−h) − u(−H))(√d + G), and charge the budget a lower bound on the reward, "
         "rounded down to a grid of step ε. With probability 1 − δ, b̂ + V̂₁ is at most the deployed "
         "policy's OCE, and within 2·Σ_h (g_h + L√d)·U_h + (LH + 1)ε of the optimum, L = u′(−H).",
-        assumptions=SETTING,
-        verdict=statement(STATIC).verdict,
-        evidence=(
-            Evidence(Kind.MONTE_CARLO, partial(repaired_runs, STATIC, _static_errors)),
-            Evidence(Kind.PROPERTY, partial(as_proved, STATIC)),
-            Evidence(Kind.PROPERTY, _credits_as_proved),
-        ),
-        proof=Proof(PROOFS, "Theorem 5.2, repaired"),
-        rests_on=("oce-A.1", "oce-D.5-repaired", "oce-uniform-concentration"),
-        repairs="oce-5.2",
-    ),
+assumptions=SETTING,
+symbols=NORMS | RADIUS,
+verdict=_REPAIRED.statement.verdict,
+evidence=(_ON_FOUR_ACTIONS, on_random_models(_REPAIRED, _static_errors), on_many_directions(_REPAIRED, Power(bonus=0)), on_sure_reward(_REPAIRED, Power(bound=0)), Evidence(Kind.PROPERTY, partial(as_proved, _REPAIRED, _proofs_sum)), Evidence(Kind.PROPERTY, _credits_as_proved),),
+proof=Proof(PROOFS, "Theorem 5.2, repaired"),
+rests_on=("oce-A.1", "oce-D.5-repaired", "oce-uniform-concentration"),
+repairs="oce-5.2",
+),
 )

@@ -10,7 +10,6 @@ from ocerl.algorithms.tabular.doce_pvi import doce_pvi, doce_pvi_repaired
 from ocerl.bounds.papers import OCE_PAPER
 from ocerl.bounds.verdict import Verdict
 from ocerl.mdp.counts import Counts
-from ocerl.mdp.model import MDP
 from ocerl.mdp.solve.coverage import occupancy
 from ocerl.risk.arithmetic import intervals
 from ocerl.risk.exact import certainly_less, interval
@@ -28,11 +27,13 @@ from ocerl.verify.claim import (
 from ocerl.verify.evidence.binomial import FLOAT_TOLERANCE, binomial_mass, chernoff_tail
 from ocerl.verify.evidence.exact_model import show, to_float
 from ocerl.verify.evidence.problem import Problem
-from ocerl.verify.oce.models import BLIND_SPOT, TENTH
+from ocerl.verify.evidence.trials import DELTA
+from ocerl.verify.oce.controls import as_printed
+from ocerl.verify.oce.models import BLIND_SPOT, TENTH, jump
 from ocerl.verify.oce.root_causes import (
     STEEP_BELOW_ZERO,
 )
-from ocerl.verify.oce.tabular_runs import ASSUMPTIONS, DELTA, PROOFS, H, always, usually
+from ocerl.verify.oce.tabular_runs import ASSUMPTIONS, PROOFS, H, always, usually
 from ocerl.verify.oce.theorem_3_1.quantities import (
     LEFT,
     DynamicRun,
@@ -52,9 +53,9 @@ def _off_the_box(run: DynamicRun) -> Any:
     return np.append(abs(np.array(run.fit.q) - box), abs(run.V_hat[:H] - box.max(axis=-1)))
 
 
-def _b7_repaired(run: DynamicRun) -> Any:
+def _b7_repaired(run: DynamicRun, *, printed: bool = False) -> Any:
     best, policy = run.values()
-    omega = run.occupancy(run.tilted(run.V_hat), policy)
+    omega = run.occupancy(run.gap_kernel(printed=printed), policy)
     ceiling = np.where(run.visits > 0, 2 * run.bonus, LEFT + 1)
     outside = np.maximum(-run.iota, run.iota - ceiling).max(axis=(0, 2, 3))
     loss = best[0, :, 0] - learnt_values(run)[0, :, 0]
@@ -99,22 +100,6 @@ def _blind_spot(effort: Effort) -> Finding:
     )
 
 
-def _jump(S: int) -> MDP:
-    """From the start, state S, jump evenly to S states that each pay 1."""
-    states = np.arange(S + 1)
-    return MDP.from_outcomes(
-        np.append(states[:S], np.full(S, S)),
-        np.zeros(2 * S),
-        np.tile(states[:S], 2),
-        np.repeat([1, 1 / S], S),
-        np.repeat([1, 0], S),
-        horizon=2,
-        start=S,
-        states=range(S + 1),
-        actions=["a1"],
-    )
-
-
 def _dependent_values(effort: Effort) -> Finding:
     n, ops = 20_000, intervals()
     terms = (
@@ -124,7 +109,7 @@ def _dependent_values(effort: Effort) -> Finding:
     mean, bonus = sum(terms), certain_bonus(Mean(), n, h=1, S=n + 1, A=1, H=2, K=n)
     rare = ops.exp(-2 * n * (mean - bonus) ** 2)
 
-    mdp = _jump(n)
+    mdp = jump(n)
     data = Counts.sample(mdp, episodes=n, seed=effort.seed)
     V_hat = doce_pvi(data, Mean(), delta=DELTA).q[1][:, 0]
     observed = (data.empirical(1).backup(Mean(), V_hat) - mdp.step(1).backup(Mean(), V_hat))[n, 0]
@@ -146,7 +131,7 @@ def _dependent_values(effort: Effort) -> Finding:
 
 def _widened_bonus(effort: Effort) -> Finding:
     S, K = 300, 10**6
-    data = Counts.sample(_jump(S), episodes=K, seed=effort.seed)
+    data = Counts.sample(jump(S), episodes=K, seed=effort.seed)
     first, second = doce_pvi_repaired(data, Mean(), delta=DELTA).q
     used = (data.empirical(1).backup(Mean(), second[:, 0]) - first)[S, 0]
     printed, widened = (
@@ -171,8 +156,8 @@ CLAIMS = (
         assumptions=ASSUMPTIONS,
         verdict=Verdict.HOLDS,
         evidence=(
-            always(DynamicRun, _b6, summary="ι was computed wherever the condition held."),
-            always(DynamicRun, _off_the_box, summary=_BOX),
+            always(DynamicRun, _b6, "ι was computed wherever the condition held."),
+            always(DynamicRun, _off_the_box, _BOX),
         ),
         rests_on=("oce-monotonicity",),
     ),
@@ -204,8 +189,10 @@ CLAIMS = (
         assumptions=ASSUMPTIONS,
         verdict=Verdict.HOLDS,
         evidence=(
-            usually(DynamicRun, _b7_repaired, summary="A log fails if any part does."),
-            always(DynamicRun, _off_the_box, repaired=True, summary=_BOX),
+            usually(
+                DynamicRun, _b7_repaired, "A log fails if any part does.", as_printed("Lemma B.7")
+            ),
+            always(DynamicRun, _off_the_box, _BOX, repaired=True),
         ),
         proof=Proof(PROOFS, "The dynamic objective"),
         rests_on=("oce-B.3-repaired", "oce-B.6", "oce-B.8-repaired"),

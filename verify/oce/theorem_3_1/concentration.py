@@ -1,5 +1,8 @@
 """Lemmas B.8 and B.9, which bound the errors of the estimated transitions and rewards."""
 
+import math
+from collections import defaultdict
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -9,24 +12,34 @@ from ocerl.base.arrays import Floats
 from ocerl.bounds.papers import OCE_PAPER
 from ocerl.bounds.verdict import Verdict
 from ocerl.mdp.counts import Counts
+from ocerl.mdp.log import Log
+from ocerl.mdp.model import MDP
+from ocerl.risk.utilities import Mean
 from ocerl.verify.claim import (
     Claim,
+    Control,
+    Effort,
+    Evidence,
+    Finding,
     Form,
+    Kind,
     Proof,
     Severity,
 )
+from ocerl.verify.evidence.binomial import LEAST_TRIALS, Tally, judge, tally
+from ocerl.verify.evidence.trials import DELTA
 from ocerl.verify.oce.coin_witness import RISK, coin_witness, exact_u
+from ocerl.verify.oce.controls import as_printed
+from ocerl.verify.oce.models import COIN, jump
 from ocerl.verify.oce.root_causes import (
     RANGE_BELOW_ZERO,
 )
 from ocerl.verify.oce.tabular_runs import (
     ASSUMPTIONS,
-    DELTA,
     PROOFS,
     A,
     H,
     S,
-    always,
     ball_radius,
     usually,
 )
@@ -37,17 +50,59 @@ def _dynamic_integrand(data: Counts) -> Floats:
     return np.asarray(RISK.u(doce_pvi(data, RISK, delta=DELTA).q[1][..., 0] - 1 / 4))
 
 
-def _b9(run: DynamicRun) -> Any:
-    r_hat = np.array([run.data.empirical(h).mean_reward for h in range(1, H + 1)])
-    return run.R[:, None] - r_hat - 1 / np.sqrt(np.maximum(1, run.visits))
+def _last_step(effort: Effort, *, two_sided: bool = False) -> Finding:
+    lines, b = defaultdict[str, Tally](Tally), np.linspace(0, 1, 5)[:, None, None]
+    for mdp, K in (COIN.to_mdp(), 1000), (jump(3000), 3000):
+        states, start = len(mdp.states), int(mdp.start.argmax())
+        # One batch at a time, since a hundred times these tables would not fit in memory.
+        for seed in effort.rng().integers(1 << 30, size=math.isqrt(effort.scale)):
+            data = Counts.sample(mdp, episodes=K, seed=int(seed), trials=LEAST_TRIALS)
+            V_hat = doce_pvi(data, Mean(), delta=DELTA).q[1][..., 0]
+            radius = math.sqrt(2 * math.log(states * 2 * K / DELTA) / K)
+            for risk, budget in product((Mean(), RISK), b):
+                f = risk.u(V_hat - budget)
+                true, seen = (
+                    x.backup(Mean(), f)[:, start, 0] for x in (mdp.step(1), data.empirical(1))
+                )
+                span = (risk.u(1 - budget) - risk.u(-budget)).item()
+                error = abs(true - seen) if two_sided else true - seen
+                lines[f"S = {states}, {risk}"] += tally(error, span * radius, worst=span)
+    summary = (
+        "H = 2, at five budgets b. The start leads to a fair coin with K = 1,000, or evenly to "
+        "3,000 states with K = 3,000, where V̂ depends most on the transitions."
+    )
+    return judge(summary, lines, delta=DELTA)
 
 
-def _b8_repaired(run: DynamicRun) -> Any:
+def _reward_error(effort: Effort, *, random: bool = False) -> Finding:
+    rng, arms, ratios = effort.rng(), np.arange(200), []
+    for K in (100, 5000) * effort.trials(2):
+        means = rng.uniform(0, 1.2, len(arms)).clip(max=1)
+        chances, paid = ([means, 1 - means], [1, 0]) if random else ([0.5, 0.5], [means, means])
+        columns = (
+            x.ravel() for x in np.broadcast_arrays(0, [arms] * 2, 0, np.c_[chances], np.c_[paid])
+        )
+        mdp = MDP.from_outcomes(*columns, horizon=1, start=0, states=[0], actions=arms.tolist())
+        counts = Log.sample(mdp, episodes=K, seed=rng).counts()
+        error = means - counts.empirical(1).mean_reward
+        ratios.append((error * np.sqrt(counts.visits(1).clip(1))).max())
+    return Finding(
+        max(ratios) <= 1,
+        "r̂ was estimated from the rows of logs of 100 and 5,000 episodes, on 200 actions. The "
+        "bound is attained by an unvisited action that pays 1.",
+        {"largest error over its bound": f"{max(ratios):.3g}"},
+    )
+
+
+def _b8_repaired(run: DynamicRun, *, printed: bool = False) -> Any:
     b = LEFT[..., None, None] * np.linspace(0, 1, 9)
     utility = run.risk.u(run.V_hat[1:, :, None, None, :, None] - b)
     error = abs(((run.P[:, None] - run.P_hat)[..., None] * utility).sum(axis=-2))
     span = (run.risk.u(LEFT[..., None, None] - b) - run.risk.u(-b))[..., 0, :]
     radius = ball_radius(atoms=S, pairs=S * A * H) / np.sqrt(np.maximum(1, run.visits))
+    if printed:
+        span = run.risk.u(LEFT)[..., None]
+        radius = np.sqrt(2 * math.log(S * A * H * run.data.episodes / DELTA) / run.visits.clip(1))
     excess = (error - span * radius[..., None]).max(axis=-1)
     return np.where(run.visits > 0, excess, 0).max(axis=(0, 2, 3))
 
@@ -68,13 +123,32 @@ CLAIMS = (
             two_sided=False,
             summary="Algorithm 1 has V̂₂ = 1 − 1/√n after a win and 0 after a loss, and b* = 1/4.",
         ),
-        cause="The proof ends with the factor u(H − h − b*) − u(−b*), which is at least u(H − h), "
-        "not at most. This may be a slip in the statement alone, since Appendix B.2 uses the "
-        "proof's factor, and our witness does not refute that form. It is unproved, because V̂ "
-        "depends on the transitions, and the two-sided form that is needed is false (oce-B.7).",
+        cause="The proof ends with the factor u(H − h − b*) − u(−b*), and Appendix B.2 uses "
+        "that one. The printed factor u(H − h) is smaller, and our witness refutes it alone. "
+        "With the proof's factor the lemma is true at h = H − 1 (oce-B.8-last-step) and open at "
+        "earlier steps, since V̂ depends on the transitions. The two-sided form that Theorem 3.1 "
+        "needs is false (oce-B.7).",
         severity=Severity.MISPRINT,
         root_cause=RANGE_BELOW_ZERO,
-        repair="oce-B.8-repaired keeps that factor, with a total-variation radius.",
+        repair="oce-B.8-repaired keeps the proof's factor, and holds on both sides and at "
+        "every step with a total-variation radius.",
+    ),
+    Claim(
+        id="oce-B.8-last-step",
+        title="Lemma B.8 with its proof's factor, at the last transition",
+        form=Form.LEMMA,
+        statement="With probability 1 − δ, at h = H − 1, every pair and every b in [0, 1] have "
+        "(P − P̂)u(V̂_H − b) ≤ [u(1 − b) − u(−b)]·√(2 log(SAHK/δ)/max(1, N)).",
+        assumptions=f"{ASSUMPTIONS} V̂ comes from Algorithm 1, and the logging policy is Markov.",
+        verdict=Verdict.HOLDS,
+        evidence=(
+            Evidence(
+                Kind.MONTE_CARLO,
+                _last_step,
+                (Control("The same for the error's absolute value.", {"two_sided": True}),),
+            ),
+        ),
+        proof=Proof(PROOFS, "Lemma B.8 with its proof's factor"),
     ),
     Claim(
         id="oce-B.8-repaired",
@@ -85,7 +159,12 @@ CLAIMS = (
         "M = S log 2 + log(2SAH/δ).",
         verdict=Verdict.HOLDS,
         evidence=(
-            usually(DynamicRun, _b8_repaired, summary="V was the learner's own, at nine budgets."),
+            usually(
+                DynamicRun,
+                _b8_repaired,
+                "V was the learner's own, at nine budgets.",
+                as_printed("Lemma B.8"),
+            ),
         ),
         proof=Proof(PROOFS, "The dynamic objective"),
         rests_on=("oce-total-variation",),
@@ -100,6 +179,12 @@ CLAIMS = (
         statement="r − r̂ ≤ 1/√max(1, N).",
         assumptions=ASSUMPTIONS,
         verdict=Verdict.HOLDS,
-        evidence=(always(DynamicRun, _b9, summary="Every step, state and action was compared."),),
+        evidence=(
+            Evidence(
+                Kind.PROPERTY,
+                _reward_error,
+                (Control("The same for random rewards.", {"random": True}),),
+            ),
+        ),
     ),
 )

@@ -24,11 +24,13 @@ from ocerl.verify.claim import (
     Severity,
 )
 from ocerl.verify.evidence.exact_model import certain_oce, show
+from ocerl.verify.evidence.trials import DELTA
+from ocerl.verify.oce.controls import as_printed
 from ocerl.verify.oce.models import FORK, HALF
 from ocerl.verify.oce.root_causes import (
     STEEP_BELOW_ZERO,
 )
-from ocerl.verify.oce.tabular_runs import ASSUMPTIONS, DELTA, PROOFS, H, always
+from ocerl.verify.oce.tabular_runs import ASSUMPTIONS, PROOFS, H, always
 from ocerl.verify.oce.theorem_3_1.quantities import (
     LEFT,
     DynamicRun,
@@ -72,15 +74,15 @@ def _expect(kernel: Floats, V: Floats) -> Floats:
     return np.asarray((kernel * V[1:, :, None, None]).sum(axis=-1))
 
 
-def _tangent(run: DynamicRun, V: Floats, at: Floats) -> Any:
-    """How far OCE(V) lies above the tangent at the values `at`, and the tilt's mass from 1."""
-    kernel = run.tilted(at)
+def _above_tangent(run: DynamicRun, V: Floats, at: Floats, kernel: Floats) -> Any:
+    """OCE(V) − OCE(at) − E_kernel[V − at], or the kernel's error in mass if that is larger."""
     of_V, of_at = (run.risk.solve(x[1:, :, None, None], run.P[:, None])[0] for x in (V, at))
     return np.maximum(of_V - of_at - _expect(kernel, V - at), abs(kernel.sum(axis=-1) - 1))
 
 
 def _b4(run: DynamicRun) -> Any:
-    return _tangent(run, run.V_hat, learnt_values(run))
+    true = learnt_values(run)
+    return _above_tangent(run, run.V_hat, true, run.tilted(true))
 
 
 def _b5(run: DynamicRun) -> Any:
@@ -89,21 +91,23 @@ def _b5(run: DynamicRun) -> Any:
     return run.fit.value - true[0, :, 0] - along(omega, -run.iota)
 
 
-def _b1_repaired(run: DynamicRun) -> Any:
-    cap = run.risk.slope(-LEFT)[..., None] * run.P[:, None]
-    above_cap = (run.tilted(run.V_hat) - cap).max(axis=-1)
-    return np.maximum(_tangent(run, run.values()[0], run.V_hat), above_cap)
+def _b1_repaired(run: DynamicRun, *, printed: bool = False) -> Any:
+    kernel = run.gap_kernel(printed=printed)
+    above_cap = (kernel - run.risk.slope(-LEFT)[..., None] * run.P[:, None]).max(axis=-1)
+    return np.maximum(_above_tangent(run, run.values()[0], run.V_hat, kernel), above_cap)
 
 
-def _b2_repaired(run: DynamicRun) -> Any:
+def _b2_repaired(run: DynamicRun, *, printed: bool = False) -> Any:
     best, policy = run.values()
     gap = best - run.V_hat
-    return gap[:H] - chosen(_expect(run.tilted(run.V_hat), gap) + run.iota, policy)
+    return gap[:H] - chosen(_expect(run.gap_kernel(printed=printed), gap) + run.iota, policy)
 
 
-def _b3_repaired(run: DynamicRun) -> Any:
+def _b3_repaired(run: DynamicRun, *, printed: bool = False) -> Any:
     best, policy = run.values()
-    omega, d = (run.occupancy(kernel, policy) for kernel in (run.tilted(run.V_hat), run.P))
+    omega, d = (
+        run.occupancy(kernel, policy) for kernel in (run.gap_kernel(printed=printed), run.P)
+    )
     amplification = np.cumprod([1, *run.risk.slope(-LEFT.ravel()[:-1])]).reshape(LEFT.shape)
     excess = best[0, :, 0] - run.fit.value - along(omega, run.iota)
     return np.append(excess, omega - amplification * d)
@@ -135,7 +139,13 @@ CLAIMS = (
         assumptions="0 ≤ V̂_{h+1} ≤ H − h, and u′ is the left derivative.",
         verdict=Verdict.HOLDS,
         evidence=(
-            always(DynamicRun, _b1_repaired, repaired=True, summary="Both parts were compared."),
+            always(
+                DynamicRun,
+                _b1_repaired,
+                "Both parts were compared.",
+                as_printed("Lemma B.1"),
+                repaired=True,
+            ),
         ),
         proof=Proof(PROOFS, "The dynamic objective"),
         rests_on=("oce-B.4",),
@@ -165,7 +175,13 @@ CLAIMS = (
         assumptions=ASSUMPTIONS,
         verdict=Verdict.HOLDS,
         evidence=(
-            always(DynamicRun, _b2_repaired, repaired=True, summary="Every state was compared."),
+            always(
+                DynamicRun,
+                _b2_repaired,
+                "Every state was compared.",
+                as_printed("Lemma B.2"),
+                repaired=True,
+            ),
         ),
         proof=Proof(PROOFS, "The dynamic objective"),
         rests_on=("oce-B.1-repaired",),
@@ -196,7 +212,13 @@ CLAIMS = (
         assumptions=ASSUMPTIONS,
         verdict=Verdict.HOLDS,
         evidence=(
-            always(DynamicRun, _b3_repaired, repaired=True, summary="Both parts were compared."),
+            always(
+                DynamicRun,
+                _b3_repaired,
+                "Both parts were compared.",
+                as_printed("Lemma B.3"),
+                repaired=True,
+            ),
         ),
         proof=Proof(PROOFS, "The dynamic objective"),
         rests_on=("oce-B.2-repaired",),
@@ -211,7 +233,7 @@ CLAIMS = (
         statement="OCE(V̂) − OCE(V^π̂) ≤ E_C[V̂ − V^π̂], where C = P·B is a law and B is a "
         "supergradient of u at V^π̂ − b with mean 1.",
         verdict=Verdict.HOLDS,
-        evidence=(always(DynamicRun, _b4, summary="Every step, state and action was compared."),),
+        evidence=(always(DynamicRun, _b4, "Every step, state and action was compared."),),
         rests_on=("oce-A.1",),
     ),
     Claim(
@@ -223,7 +245,7 @@ CLAIMS = (
         statement="V̂₁ − V^π̂₁ ≤ Σ_h E_ω[−ι_h], where ω is the occupancy of π̂ under the kernels C.",
         assumptions=ASSUMPTIONS,
         verdict=Verdict.HOLDS,
-        evidence=(always(DynamicRun, _b5, summary="Both sides were computed for each log."),),
+        evidence=(always(DynamicRun, _b5, "Both sides were computed for each log."),),
         rests_on=("oce-B.4",),
     ),
 )

@@ -11,7 +11,8 @@ from ocerl.base.arrays import Floats, Ints
 from ocerl.risk.arithmetic import intervals
 from ocerl.risk.exact import Interval, interval
 from ocerl.risk.utilities import Risk
-from ocerl.verify.oce.tabular_runs import DELTA, A, AnalysedRun, H, S, ball_radius, log_term
+from ocerl.verify.evidence.trials import DELTA
+from ocerl.verify.oce.tabular_runs import A, AnalysedRun, H, S, ball_radius, log_term
 
 LEFT = np.arange(H - 1, -1, -1).reshape(H, 1, 1, 1)
 """H − h"""
@@ -89,6 +90,10 @@ class DynamicRun(AnalysedRun):
         lacking, spare = 1 - low.sum(-1, keepdims=True), (high - low).sum(-1, keepdims=True)
         return np.asarray(low + np.clip(lacking / np.maximum(spare, 1e-300), 0, 1) * (high - low))
 
+    def gap_kernel(self, *, printed: bool) -> Floats:
+        """The kernel that carries V* − V̂ back a step: P as printed, and its tilt at V̂ in truth."""
+        return self.P[:, None] if printed else self.tilted(self.V_hat)
+
     def occupancy(self, kernel: Floats, policy: Ints) -> Floats:
         """The law of (s_h, a_h) when `policy` acts and `kernel` moves."""
         d, present = np.zeros_like(self.iota), self.mdp.start
@@ -107,6 +112,7 @@ def along(d: Floats, terms: Floats) -> Floats:
 
 
 def learnt_values(run: DynamicRun) -> Floats:
+    """V^π̂, the true values of the learned policy."""
     return run.values(np.array(run.fit.policy.table))[0]
 
 

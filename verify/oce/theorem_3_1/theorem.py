@@ -1,6 +1,7 @@
 """Theorem 3.1 of the OCE paper, the bound for the dynamic objective, and its repair."""
 
 import math
+from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any
 
@@ -21,28 +22,38 @@ from ocerl.verify.claim import (
     Finding,
     Form,
     Kind,
+    Power,
     Proof,
     Severity,
 )
 from ocerl.verify.evidence.binomial import agrees, binomial_mass
 from ocerl.verify.evidence.exact_model import show, to_float
 from ocerl.verify.evidence.problem import Problem
+from ocerl.verify.evidence.trials import DELTA, TheoremTrial, in_trials
+from ocerl.verify.oce.controls import as_printed
 from ocerl.verify.oce.models import HALF, TENTH, chain
 from ocerl.verify.oce.root_causes import (
     STEEP_BELOW_ZERO,
 )
-from ocerl.verify.oce.tabular_runs import ASSUMPTIONS, DELTA, PROOFS, log_term
-from ocerl.verify.oce.tabular_trials import SAMPLING, assembled, holds_on_both
+from ocerl.verify.oce.tabular_runs import ASSUMPTIONS, PROOFS, log_term
+from ocerl.verify.oce.tabular_trials import (
+    SAMPLING,
+    assembled,
+    on_hard_family,
+    on_many_coins,
+    on_random_models,
+    on_sure_reward,
+)
 from ocerl.verify.oce.theorem_3_1.quantities import certain_bonus, dynamic_bonus
 
 
-def printed_dynamic_sum(risk: Risk, h: Floats, *, c_star: float, **sizes: int) -> Any:
+def _printed_dynamic_sum(risk: Risk, h: Floats, *, c_star: float, **sizes: int) -> Any:
     """The terms of Theorem 3.1: 2Γ_h at N = K/(C*S)."""
     visits = sizes["K"] / (c_star * sizes["S"])
     return 2 * dynamic_bonus(risk, visits, h=h, repaired=False, **sizes)
 
 
-def dynamic_sum(risk: Risk, h: Floats, *, c_star: float, **sizes: int) -> Any:
+def _dynamic_sum(risk: Risk, h: Floats, *, c_star: float, **sizes: int) -> Any:
     """The terms of step 6 in the proof of the repaired 3.1."""
     S, H, K = (sizes[name] for name in "SHK")
     z = np.cumprod([1, *risk.slope(h[:-1] - H)]) * c_star * S / K
@@ -109,6 +120,14 @@ def _no_logarithm_helps(_: Effort) -> Finding:
     )
 
 
+def _chains(_: np.random.Generator) -> Iterator[Problem]:
+    for paying in (0, 1):
+        yield Problem(chain(horizon=12, paying=paying).to_mdp(), CVaR(TENTH), "dynamic")
+
+
+_PRINTED, _REPAIRED = TheoremTrial("oce-3.1"), TheoremTrial("oce-3.1-repaired")
+
+
 CLAIMS = (
     Claim(
         id="oce-3.1",
@@ -140,7 +159,11 @@ CLAIMS = (
         statement="On the hard family and on random models, the suboptimality of Algorithm 1 stays "
         "under the printed bound. This does not show the theorem: see oce-3.1.",
         verdict=Verdict.HOLDS,
-        evidence=(*holds_on_both("oce-3.1"), assembled("oce-3.1", printed_dynamic_sum)),
+        evidence=(
+            on_hard_family(_PRINTED),
+            on_random_models(_PRINTED),
+            assembled("oce-3.1", _printed_dynamic_sum),
+        ),
     ),
     Claim(
         id="oce-3.1-repaired",
@@ -152,8 +175,17 @@ CLAIMS = (
         assumptions=f"{ASSUMPTIONS} C* is that of a deterministic optimal policy.",
         verdict=statement("oce-3.1-repaired").verdict,
         evidence=(
-            *holds_on_both("oce-3.1-repaired"),
-            assembled("oce-3.1-repaired", dynamic_sum),
+            in_trials(
+                _REPAIRED,
+                _chains,
+                "The two chains that refute oce-3.1, with H = 12.",
+                controls=(as_printed("Theorem 3.1", claim="oce-3.1"),),
+            ),
+            on_hard_family(_REPAIRED),
+            on_random_models(_REPAIRED),
+            on_many_coins(_REPAIRED, Power(bonus=0)),
+            on_sure_reward(_REPAIRED, Power(bound=0)),
+            assembled("oce-3.1-repaired", _dynamic_sum),
         ),
         proof=Proof(PROOFS, "The dynamic objective"),
         rests_on=("oce-B.3-repaired", "oce-B.7-repaired", "oce-widened-bonus", *SAMPLING),

@@ -17,11 +17,13 @@ from ocerl.verify.claim import (
     Proof,
     Severity,
 )
+from ocerl.verify.evidence.trials import DELTA
 from ocerl.verify.oce.coin_witness import RISK, coin_witness, exact_u
+from ocerl.verify.oce.controls import as_printed
 from ocerl.verify.oce.root_causes import (
     RANGE_BELOW_ZERO,
 )
-from ocerl.verify.oce.tabular_runs import ASSUMPTIONS, DELTA, PROOFS, A, always, usually
+from ocerl.verify.oce.tabular_runs import ASSUMPTIONS, PROOFS, A, always, usually
 from ocerl.verify.oce.theorem_3_2.quantities import FIRST_BUDGETS, StaticRun
 
 
@@ -100,9 +102,7 @@ CLAIMS = (
         number="B.10",
         statement="For any π, V^π₁ − V̂₁ = Σ_h E_π[ι_h + ⟨Q̂_h, π − π̂⟩], from any first budget.",
         verdict=Verdict.HOLDS,
-        evidence=(
-            always(StaticRun, _b10, summary="π was uniform, and V^π came from its law of returns."),
-        ),
+        evidence=(always(StaticRun, _b10, "π was uniform, and V^π came from its law of returns."),),
     ),
     Claim(
         id="oce-B.11",
@@ -112,7 +112,7 @@ CLAIMS = (
         number="B.11",
         statement="V*₁ − V̂₁ ≤ Σ_h E_π* ι_h, from any first budget.",
         verdict=Verdict.HOLDS,
-        evidence=(always(StaticRun, _b11, summary="Every first budget was compared."),),
+        evidence=(always(StaticRun, _b11, "Every first budget was compared."),),
         rests_on=("oce-B.10",),
     ),
     Claim(
@@ -126,8 +126,8 @@ CLAIMS = (
         "u(H − h − b).",
         verdict=Verdict.HOLDS,
         evidence=(
-            always(StaticRun, _b12, summary="ι was computed wherever the condition held."),
-            always(StaticRun, _off_the_box, summary=_BOX),
+            always(StaticRun, _b12, "ι was computed wherever the condition held."),
+            always(StaticRun, _off_the_box, _BOX),
         ),
     ),
     Claim(
@@ -158,8 +158,13 @@ CLAIMS = (
         assumptions=ASSUMPTIONS,
         verdict=Verdict.HOLDS,
         evidence=(
-            usually(StaticRun, _b13_repaired, summary="A log fails if any part does."),
-            always(StaticRun, _off_the_box, repaired=True, summary=_BOX),
+            usually(
+                StaticRun,
+                _b13_repaired,
+                "A log fails if any part does.",
+                as_printed("Lemma B.13", repaired=False),
+            ),
+            always(StaticRun, _off_the_box, _BOX, repaired=True),
         ),
         proof=Proof(PROOFS, "The static objective"),
         rests_on=("oce-B.11", "oce-B.12", "oce-B.14-repaired"),
@@ -191,7 +196,14 @@ CLAIMS = (
         "M = S log 2 + log(2SAH/δ).",
         assumptions=ASSUMPTIONS,
         verdict=Verdict.HOLDS,
-        evidence=(usually(StaticRun, _b14_repaired, summary="A log fails if any budget does."),),
+        evidence=(
+            usually(
+                StaticRun,
+                _b14_repaired,
+                "A log fails if any budget does.",
+                as_printed("Lemma B.14", repaired=False),
+            ),
+        ),
         proof=Proof(PROOFS, "The static objective"),
         rests_on=("oce-total-variation",),
         repairs="oce-B.14",

@@ -18,11 +18,11 @@ from ocerl.verify.claim import (
 )
 from ocerl.verify.evidence.exact_model import Rule, show
 from ocerl.verify.evidence.problem import Problem
+from ocerl.verify.evidence.trials import DELTA
 from ocerl.verify.oce.models import FOLDED_HISTORY, HALF, UNSEEN_ARM
 from ocerl.verify.oce.root_causes import (
     RANGE_BELOW_ZERO,
 )
-from ocerl.verify.oce.tabular_runs import DELTA
 
 
 def _unseen_arm(effort: Effort) -> Finding:

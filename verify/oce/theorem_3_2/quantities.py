@@ -8,7 +8,8 @@ import numpy as np
 
 from ocerl.algorithms.fit import Fit
 from ocerl.base.arrays import Floats
-from ocerl.verify.oce.tabular_runs import DELTA, LEVELS, A, AnalysedRun, H, S, ball_radius
+from ocerl.verify.evidence.trials import DELTA
+from ocerl.verify.oce.tabular_runs import LEVELS, A, AnalysedRun, H, S, ball_radius
 
 
 class StaticRun(AnalysedRun):

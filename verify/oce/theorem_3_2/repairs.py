@@ -21,26 +21,26 @@ from ocerl.verify.claim import (
     Finding,
     Form,
     Kind,
+    Power,
     Proof,
 )
 from ocerl.verify.evidence.binomial import FLOAT_TOLERANCE
-from ocerl.verify.evidence.trials import FINE_GRID
-from ocerl.verify.oce.tabular_runs import ASSUMPTIONS, DELTA, LEVELS, PROOFS, always, ball_radius
+from ocerl.verify.evidence.trials import DELTA, FINE_GRID, TheoremTrial
+from ocerl.verify.oce.controls import as_printed
+from ocerl.verify.oce.tabular_runs import ASSUMPTIONS, LEVELS, PROOFS, always, ball_radius
 from ocerl.verify.oce.tabular_trials import (
-    HARD,
-    RANDOM,
     SAMPLING,
     assembled,
-    hard_problems,
-    holds_on,
-    holds_on_both,
+    on_hard_family,
+    on_many_coins,
+    on_random_models,
+    on_sure_reward,
     random_model,
-    random_problems,
 )
 from ocerl.verify.oce.theorem_3_2.quantities import FIRST_BUDGETS, StaticRun
 
 
-def follows_the_random_box(effort: Effort) -> Finding:
+def _follows_the_random_box(effort: Effort) -> Finding:
     """Hold the repaired Algorithm 2 for random rewards against a plain recursion."""
     rng, risk, H, levels = effort.rng(), parse_risk("entropic:-1"), 3, 2
     data = Counts.sample(random_model(rng, levels=levels, payouts=2), episodes=10**4, seed=rng)
@@ -76,7 +76,7 @@ def follows_the_random_box(effort: Effort) -> Finding:
     )
 
 
-def static_sum(
+def _static_sum(
     risk: Risk, h: Floats, *, c_star: float, epsilon: float, random: bool = False, **sizes: int
 ) -> Any:
     """The terms of step 6 in the proof of the repaired 3.2, for fixed or random rewards."""
@@ -100,6 +100,10 @@ def _grid_error(run: StaticRun) -> Any:
     return [-lost, lost - 1 / LEVELS]
 
 
+_REPAIRED, _RANDOM = TheoremTrial("oce-3.2-repaired"), TheoremTrial("oce-3.2-repaired-random")
+_PRINTED = as_printed("Theorem 3.2", claim="oce-3.2")
+
+
 CLAIMS = (
     Claim(
         id="oce-3.2-repaired",
@@ -111,8 +115,11 @@ CLAIMS = (
         assumptions=f"{ASSUMPTIONS} {_STATIC_ASSUMPTIONS}",
         verdict=statement("oce-3.2-repaired").verdict,
         evidence=(
-            *holds_on_both("oce-3.2-repaired"),
-            assembled("oce-3.2-repaired", static_sum, epsilon=0.5),
+            on_hard_family(_REPAIRED, _PRINTED),
+            on_random_models(_REPAIRED),
+            on_many_coins(_REPAIRED, Power(bonus=0)),
+            on_sure_reward(_REPAIRED, Power(bound=0)),
+            assembled("oce-3.2-repaired", _static_sum, epsilon=0.5),
         ),
         proof=Proof(PROOFS, "The static objective"),
         rests_on=("oce-B.13-repaired", "oce-budget-grid", *SAMPLING),
@@ -127,14 +134,16 @@ CLAIMS = (
         assumptions=f"Rewards are in [0, 1], and the start is fixed. {_STATIC_ASSUMPTIONS}",
         verdict=statement("oce-3.2-repaired-random").verdict,
         evidence=(
-            holds_on("oce-3.2-repaired-random", hard_problems, HARD),
-            holds_on(
-                "oce-3.2-repaired-random",
-                partial(random_problems, payouts=2),
-                f"{RANDOM} Each pair pays one of two rewards, jointly with its next state.",
+            on_hard_family(_RANDOM, _PRINTED),
+            on_random_models(
+                _RANDOM,
+                "Each pair pays one of two rewards, jointly with its next state.",
+                payouts=2,
             ),
-            Evidence(Kind.PROPERTY, follows_the_random_box),
-            assembled("oce-3.2-repaired-random", partial(static_sum, random=True), epsilon=0.05),
+            on_many_coins(_RANDOM, Power(bonus=0)),
+            on_sure_reward(_RANDOM, Power(bound=0)),
+            Evidence(Kind.PROPERTY, _follows_the_random_box),
+            assembled("oce-3.2-repaired-random", partial(_static_sum, random=True), epsilon=0.05),
         ),
         proof=Proof(PROOFS, "Random rewards"),
         rests_on=("oce-3.2-repaired",),
@@ -149,12 +158,15 @@ CLAIMS = (
         assumptions=ASSUMPTIONS,
         verdict=Verdict.HOLDS,
         evidence=(
-            holds_on(
-                "oce-3.2-repaired",
-                partial(random_problems, levels=19),
-                f"{RANDOM} Rewards are multiples of 1/19, and ε = 1/16.",
+            on_hard_family(_REPAIRED, _PRINTED),
+            on_random_models(
+                _REPAIRED,
+                "Rewards are multiples of 1/19, and ε = 1/16.",
+                levels=19,
                 allowance=3 * FINE_GRID,
             ),
+            on_many_coins(_REPAIRED, Power(bonus=0)),
+            on_sure_reward(_REPAIRED, Power(bound=0), reward=0.997, allowance=3 * FINE_GRID),
         ),
         proof=Proof(PROOFS, "Rewards off the grid"),
         rests_on=("oce-3.2-repaired",),
@@ -167,7 +179,7 @@ CLAIMS = (
         statement="The best first budget on a grid of step ε is worth at least V* − ε.",
         assumptions="Rewards are multiples of ε.",
         verdict=Verdict.HOLDS,
-        evidence=(always(StaticRun, _grid_error, summary="V* came from `plan`."),),
+        evidence=(always(StaticRun, _grid_error, "V* came from `plan`."),),
         proof=Proof(PROOFS, "The static objective"),
         rests_on=("oce-A.1",),
     ),

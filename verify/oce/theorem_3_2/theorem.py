@@ -28,28 +28,25 @@ from ocerl.verify.claim import (
     Kind,
     Severity,
 )
-from ocerl.verify.evidence.binomial import FLOAT_TOLERANCE, agrees, binomial_limits
+from ocerl.verify.evidence.binomial import FLOAT_TOLERANCE, agrees
 from ocerl.verify.evidence.exact_model import ExactModel, move, show, to_float
 from ocerl.verify.evidence.problem import Problem
+from ocerl.verify.evidence.trials import DELTA, TheoremTrial
 from ocerl.verify.oce.models import TWO_ARMS
 from ocerl.verify.oce.root_causes import (
     RANGE_BELOW_ZERO,
 )
-from ocerl.verify.oce.tabular_runs import ASSUMPTIONS, DELTA, log_term
+from ocerl.verify.oce.tabular_runs import ASSUMPTIONS, log_term
 from ocerl.verify.oce.tabular_trials import (
-    HARD,
-    RANDOM,
     assembled,
-    hard_problems,
-    holds_on,
-    random_problems,
-    tallies,
+    on_hard_family,
+    on_random_models,
 )
 
 _RUNS = "runs of Algorithm 2 that lose as much"
 
 
-def printed_static_sum(risk: Risk, h: Floats, *, c_star: float, **sizes: int) -> Any:
+def _printed_static_sum(risk: Risk, h: Floats, *, c_star: float, **sizes: int) -> Any:
     """The terms of Theorem 3.2: 2Γ_h at N = K/(C*S)."""
     S, A, H, K = (sizes[name] for name in "SAHK")
     return 2 * risk.u(H - h) * math.sqrt(2 * math.log(S * A * H * K / DELTA) / (K / (c_star * S)))
@@ -122,7 +119,7 @@ def _two_arms(effort: Effort) -> Finding:
     )
 
 
-TWO_ARMS_WITNESS = Evidence(Kind.WITNESS, _two_arms)
+_TWO_ARMS_WITNESS = Evidence(Kind.WITNESS, _two_arms)
 
 
 class _Trap(NamedTuple):
@@ -198,13 +195,16 @@ def _no_logarithm_helps(_: Effort) -> Finding:
     )
 
 
+_PRINTED = TheoremTrial("oce-3.2")
+
+
 def _fails_on_hard(effort: Effort) -> Finding:
-    lines = tallies("oce-3.2", hard_problems, Effort(effort.seed))
+    found = on_hard_family(_PRINTED).run(Effort(effort.seed))
     return Finding(
-        any(binomial_limits(line.failures, line.trials)[0] > DELTA for line in lines.values()),
+        found.rejects,
         "The same family, with unvisited pairs as printed. The log plays one action outside the "
         "bandit states, and the deployed policy prefers those that it never saw.",
-        {name: str(line) for name, line in lines.items()},
+        found.values,
     )
 
 
@@ -221,7 +221,7 @@ CLAIMS = (
         "tried, and so is a pessimistic value for unvisited pairs.",
         verdict=statement("oce-3.2").verdict,
         evidence=(
-            TWO_ARMS_WITNESS,
+            _TWO_ARMS_WITNESS,
             Evidence(Kind.WITNESS, _entropic_trap),
             Evidence(Kind.WITNESS, _no_logarithm_helps),
         ),
@@ -240,15 +240,14 @@ CLAIMS = (
         place="Theorem 3.2",
         statement="On the hard family and on random models, the suboptimality of Algorithm 2 stays "
         "under the printed bound. This does not show the theorem: see oce-3.2.",
+        assumptions="On the hard family, unvisited pairs first get the pessimistic value u(−b).",
         verdict=Verdict.CONDITIONAL,
         evidence=(
-            holds_on("oce-3.2", random_problems, RANDOM),
-            holds_on(
-                "oce-3.2", hard_problems, f"{HARD} Unvisited pairs get u(−b).", unvisited_floor=True
-            ),
+            on_random_models(_PRINTED),
+            on_hard_family(replace(_PRINTED, options={"unvisited_floor": True})),
             Evidence(Kind.MONTE_CARLO, _fails_on_hard),
-            assembled("oce-3.2", printed_static_sum),
-            TWO_ARMS_WITNESS,
+            assembled("oce-3.2", _printed_static_sum),
+            _TWO_ARMS_WITNESS,
         ),
         cause="Pairs that the log never visits can break it at any K (oce-unvisited-pairs). Under "
         "CVaR the bound is 0, so K must also be so large that the learner is exactly optimal.",

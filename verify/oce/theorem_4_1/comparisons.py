@@ -10,7 +10,7 @@ from sympy import Rational, exp, oo, sqrt
 
 from ocerl.bounds.calculator.bound import bound
 from ocerl.bounds.papers import OCE_PAPER
-from ocerl.bounds.symbols import H, K, S, alpha, c_star, gain, rho
+from ocerl.bounds.symbols import H, K, S, alpha, c_star, rho
 from ocerl.bounds.tables.growth import RISKS, aversion, rate
 from ocerl.bounds.tables.prior_work import CHEN, WANG, XIE, YIN_WANG
 from ocerl.bounds.verdict import Verdict
@@ -82,11 +82,6 @@ def _simplified() -> Results:
 
 def _xie() -> Results:
     return {"oce-4.1 / √(H³SC*/K)": (bound("oce-4.1", MEAN).claimed.exact_rate / XIE.lower, rho)}
-
-
-def _xu() -> Results:
-    quoted = gain(rho * H, 1 - 1 / (2 * H)) * sqrt(c_star * S * H * K)
-    return {"K·oce-4.1 / the quoted regret": (K * bound("oce-4.1").claimed.exact_rate / quoted, 1)}
 
 
 def _over_regret(regret: sp.Expr | None) -> sp.Expr:
@@ -229,10 +224,11 @@ CLAIMS = (
         paper=OCE_PAPER,
         place="after Theorem 4.1",
         statement="At ρ = 1 − 2/c₂ the risk factor is that of Xu et al.",
-        assumptions="Their bound is taken as the paper quotes it, with the same b₁*; we could not "
-        "confirm it. The quotation has C*, which has no meaning online, where A is expected.",
+        assumptions="The quotation has C*, which has no meaning online, where A is expected.",
+        symbols={"c₂": "a constant above 2 in the bound of Xu et al."},
         verdict=Verdict.HOLDS,
-        evidence=(decided(Kind.IDENTITY, "Regret is summed over K episodes.", _xu),),
+        unchecked="We could not confirm their bound from its source. As the paper quotes it, its "
+        "risk factor is that of Theorem 4.1 by definition.",
     ),
     Claim(
         id="oce-lower-vs-chen",

@@ -6,7 +6,7 @@ import numpy as np
 
 from ocerl.bounds.papers import OCE_PAPER
 from ocerl.bounds.verdict import Verdict
-from ocerl.mdp.hard_family import hard_family, race_family, tail_family
+from ocerl.mdp.hard_family import hard_family, race_family, tail_family, vote_family
 from ocerl.mdp.policy import MarkovPolicy
 from ocerl.mdp.solve.coverage import concentrability
 from ocerl.mdp.solve.evaluation import evaluate
@@ -24,6 +24,7 @@ from ocerl.verify.claim import (
     Severity,
 )
 from ocerl.verify.evidence.exact_model import ExactModel, move, playing, show
+from ocerl.verify.oce.controls import as_printed
 from ocerl.verify.oce.root_causes import (
     LOWER_BOUND_PROOF,
 )
@@ -84,7 +85,7 @@ def _ratio_reaches_c(_: Effort) -> Finding:
     )
 
 
-def _coverage(effort: Effort) -> Finding:
+def _coverage(effort: Effort, *, printed: bool = False) -> Finding:
     ratios: dict[str, list[float]] = {"measured / stated C*": []}
     for C, S in product((2, 3), (1, 4)):
         for family in (
@@ -93,10 +94,15 @@ def _coverage(effort: Effort) -> Finding:
             hard_family(S=S, A=4, H=6, C=C, K=40, theta=0.5, start_step=True, seed=effort.seed),
             race_family(S=S, H=7, c_star=1.5 * C, K=40, seed=effort.seed),
             tail_family(S=S, H=5, c_star=1.5 * C, K=1, alpha=1 / C, seed=effort.seed),
+            vote_family(S=S, H=5, c_star=1.5 * C, K=15, m=2, risk="cvar:0.5", seed=effort.seed),
         ):
             measured = concentrability(family.mdp, family.optimal, family.logging)
             ratios["measured / stated C*"].append(measured / family.c_star)
-    return within("The occupancies of 20 models, with τ near its limit.", ratios, at_most=1 + 1e-9)
+    return within(
+        "The occupancies of 24 models, with τ near its limit.",
+        ratios,
+        at_most=1 - 1e-9 if printed else 1 + 1e-9,
+    )
 
 
 CLAIMS = (
@@ -138,7 +144,7 @@ CLAIMS = (
         "the log enters with probability 2/C*, and C = 2, it is exactly C*.",
         assumptions="Where the actions do not differ, the log plays as π* does.",
         verdict=Verdict.HOLDS,
-        evidence=(Evidence(Kind.EXACT, _coverage),),
+        evidence=(Evidence(Kind.EXACT, _coverage, (as_printed("Lemma C.2"),)),),
         proof=Proof(PROOFS, "Coverage"),
         repairs="oce-C.2",
     ),

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from ocerl.base.arrays import Floats
+from ocerl.bounds.calculator.bound import bound
 from ocerl.mdp.hard_family import HardInstance
 from ocerl.mdp.policy import MarkovPolicy
-from ocerl.mdp.solve.evaluation import evaluate
-from ocerl.mdp.solve.planning import plan
 from ocerl.risk.utilities import CVaR, Entropic, Mean, MeanVariance, Risk
 from ocerl.verify.claim import Effort, Finding
+from ocerl.verify.evidence.problem import Problem
 
 PROOFS = "docs/proofs/lower-bounds.md"
 MINIMAX = "Every learner, on some model with concentrability at most C*, has E SubOpt ≥ "
@@ -24,15 +24,15 @@ def coin_oce(risk: Risk, prize: float, chance: float) -> tuple[float, float]:
     return float(value), float(risk.u(prize - b) - risk.u(-b))
 
 
-def sizes_of(family: HardInstance) -> dict[str, Any]:
-    """The family's true sizes, as the calculator takes them."""
-    H = len(family.exits)
-    return {"S": family.S + 2, "A": family.A, "H": H, "K": family.K, "c_star": family.c_star}
+def claimed_on(family: HardInstance, claim: str, risk: Risk, **more: Any) -> Any:
+    """A lower bound's value at the family's true sizes. It is None where it does not apply."""
+    sizes = {"S": family.S + 2, "A": family.A, "H": len(family.exits), "c_star": family.c_star}
+    return bound(claim, risk, K=family.K, **sizes | more).valid
 
 
 def losses_of(family: HardInstance, policy: MarkovPolicy, risk: Risk, objective: str) -> Floats:
-    best = plan(family.mdp, risk, objective=objective).value
-    return np.asarray(best - evaluate(family.mdp, policy, risk, objective=objective))
+    """The true suboptimality of each policy in a batch."""
+    return np.asarray(Problem(family.mdp, risk, objective).loss(policy))
 
 
 def guesses(family: HardInstance, effort: Effort) -> tuple[MarkovPolicy, Floats]:

@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from ocerl.bounds.calculator.bound import bound
+from ocerl.bounds.calculator.bound import bound as calculate
 from ocerl.bounds.catalogue import statement
 from ocerl.bounds.papers import OCE_PAPER
 from ocerl.bounds.verdict import Verdict
@@ -28,6 +28,7 @@ from ocerl.verify.evidence.exact_model import show, to_float
 from ocerl.verify.oce.root_causes import (
     LOWER_BOUND_PROOF,
 )
+from ocerl.verify.oce.theorem_4_1.losses import PROOFS
 from ocerl.verify.oce.theorem_4_1.proof_steps import CLAIMS as STEPS
 
 
@@ -38,7 +39,7 @@ def _two_steps_are_easier(_: Effort) -> Finding:
         return 6 * sympy.sqrt(sympy.log(S**2)) / S + (3 * S + 8) / S**2
 
     S, ops, large = sympy.Symbol("S", positive=True), intervals(), 10**7
-    printed = bound("oce-4.1", Mean(), H=2, S=S, A=2, K=S**2, c_star=2).printed
+    printed = calculate("oce-4.1", Mean(), H=2, S=S, A=2, K=S**2, c_star=2).printed
     limit = sympy.limit(attained(S) / printed, S, sympy.oo)
     upper = 6 * ops.log(interval(large**2)) ** 0.5 / large + interval(3 * large + 8) / large**2
     lower = 1 / (24 * interval(large) ** 0.5)
@@ -53,6 +54,11 @@ def _two_steps_are_easier(_: Effort) -> Finding:
             "their ratio as S → ∞": str(limit),
         },
     )
+
+
+def two_step_guarantee(*, S: int, K: int) -> float:
+    """The bound of oce-two-step-upper."""
+    return 6 * math.sqrt(math.log(K) / K) + (3 * S + 8) / K
 
 
 def _two_step_loss(rng: np.random.Generator, *, S: int, K: int, gap: float) -> float:
@@ -72,18 +78,18 @@ def _two_step_loss(rng: np.random.Generator, *, S: int, K: int, gap: float) -> f
     return float((first + worth).max() - (first + played)[scores.argmax()])
 
 
-def _two_step_guarantee(effort: Effort) -> Finding:
+def _two_step_runs(effort: Effort, *, bound: float = 1) -> Finding:
     rng, shares = effort.rng(), {}
     for S, K in (10, 10**4), (300, 10**5):
-        promised = 6 * math.sqrt(math.log(K) / K) + (3 * S + 8) / K
-        gaps = promised * np.array([0.01, 0.1, 1.2])
+        promised = two_step_guarantee(S=S, K=K)
+        gaps = promised * np.array([0.01, 0.03, 0.1, 1.2])
         means = [
             np.mean([_two_step_loss(rng, S=S, K=K, gap=gap) for _ in range(effort.trials(10))])
             for gap in gaps
         ]
-        shares[f"S = {S}, K = {K}"] = max(means) / promised
+        shares[f"S = {S}, K = {K}"] = max(means) / (bound * promised)
     summary = (
-        "The mean loss over the guarantee, on random models. In the last of three gaps between "
+        "The mean loss over the guarantee, on random models. In the last of four gaps between "
         "the first actions, taking the wrong one breaks it."
     )
     return Finding(max(shares.values()) < 1, summary, {k: f"{v:.2g}" for k, v in shares.items()})
@@ -96,10 +102,10 @@ def _rate_is_attained(_: Effort) -> Finding:
         exits, errors = family.exits[1], cell_errors(family)[0]
         # Under the mean, a miss costs least when every other arm is right.
         price = family.prize * exits.tau * (1 - exits.good - exits.tau) ** (len(errors) - 1)
-        printed = bound("oce-4.1", Mean(), S=S + 2, A=2, H=H, K=family.K, c_star=c_star).printed
+        printed = calculate("oce-4.1", Mean(), S=S + 2, A=2, H=H, K=family.K, c_star=c_star).printed
         shares.append(price * errors.sum() / printed)
     return Finding(
-        min(shares) >= 48 / 423 and max(shares) < 2,
+        min(shares) >= 48 / 399 and max(shares) < 2,
         "Under the mean, for S up to 10, H from 3 to 30 and C* up to 40, the least loss of any "
         "learner is a constant share of the printed bound. oce-4.1-rate covers other utilities.",
         {"share": f"{min(shares):.3g} to {max(shares):.3g}"},
@@ -116,20 +122,22 @@ CLAIMS = (
         statement="For both objectives the minimax suboptimality is Ω(Δ√(C*SH/K)), where "
         "Δ = u(ρH − b*) − u(−b*) and b* is the optimum for ρH·Bernoulli(1/(2H)).",
         assumptions="S ≥ 3, H ≥ 2, A ≥ 2, C* ≥ 2 and K > C*SH/4; the fixed start of Section 2.",
+        symbols={"ρ": "the share of the steps that pay, a constant in (0, 1)"},
         verdict=statement("oce-4.1").verdict,
         evidence=(
             Evidence(Kind.EXACT, _rate_is_attained),
             Evidence(Kind.WITNESS, _two_steps_are_easier),
         ),
         rests_on=("oce-C.1", "oce-C.2", *(step.id for step in STEPS)),
-        cause="The printed proof does not stand, so its constant 1/48 is not established. The "
-        "statement is true for H ≥ 3, by another proof. At H = 2 it is false: the proof starts at "
-        "random, and from the fixed start that the paper assumes only one state's moves count. "
-        "The witness says nothing against the theorem with a random start.",
+        cause="The bound is 0 for most CVaR levels, namely every α < 1 − 1/(2H). At H = 2 it "
+        "is false: the proof starts at random, and from the fixed start that the paper assumes "
+        "only one state's moves count. The witness says nothing against the theorem with a "
+        "random start. For H ≥ 3 the statement is true, though the printed proof does not stand.",
         severity=Severity.MENDABLE,
         root_cause=LOWER_BOUND_PROOF,
-        repair="oce-4.1-rate proves it for H ≥ 3, with 1/423 for 1/48. That is 0 for CVaR with "
-        "α < 1 − 1/(2H); oce-4.1-repaired and oce-iterated-cvar-lower are not.",
+        repair="oce-4.1-repaired and oce-iterated-cvar-lower are positive at every CVaR "
+        "level. oce-4.1-rate proves the printed rate for H ≥ 3, with the constant 1/399. "
+        "oce-4.1-constant gives the printed proof's 1/48 for the static objective and H ≥ 7.",
     ),
     Claim(
         id="oce-two-step-upper",
@@ -138,7 +146,7 @@ CLAIMS = (
         statement="A learner that splits the log in two has E SubOpt ≤ 6√(log K/K) + (3S + 8)/K.",
         assumptions="The mean; a fixed start; H = A = C* = 2; K even and at least 400.",
         verdict=Verdict.HOLDS,
-        evidence=(Evidence(Kind.MONTE_CARLO, _two_step_guarantee),),
+        evidence=(Evidence(Kind.MONTE_CARLO, _two_step_runs, power=Power(bound=0)),),
         proof=Proof(PROOFS, "Theorem 4.1 fails at two steps"),
     ),
 )

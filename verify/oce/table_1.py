@@ -25,6 +25,7 @@ from ocerl.verify.oce.random_laws import FAIR, Case, objective_at, on_laws, same
 from ocerl.verify.oce.root_causes import (
     CONVEX_UTILITY,
 )
+from ocerl.verify.oce.symbols import MEASURE
 
 
 def _matches(case: Case, risk: Risk, formula: Any, b: Any) -> bool:
@@ -89,6 +90,7 @@ CLAIMS = (
         paper=OCE_PAPER,
         place="Table 1",
         statement="u(t) = t gives E X.",
+        symbols=MEASURE,
         verdict=Verdict.HOLDS,
         evidence=(on_laws(_mean_row, "the formula is the supremum."),),
     ),
@@ -98,6 +100,7 @@ CLAIMS = (
         paper=OCE_PAPER,
         place="Table 1",
         statement="u(t) = (exp(αt) − 1)/α gives (1/α) log E exp(αX).",
+        symbols=MEASURE | {"α": "the parameter of the entropic risk"},
         verdict=Verdict.CONDITIONAL,
         evidence=(
             on_laws(_entropic_row, "with α < 0, the formula is the supremum."),
@@ -116,6 +119,11 @@ CLAIMS = (
         place="Table 1",
         statement="u(t) = t − ct² up to t = 1/(2c), and 1/(4c) after, gives E X − c·Var X.",
         assumptions="The table's factor 1/α is read as a misprint, as in Appendix A.3.",
+        symbols=MEASURE
+        | {
+            "c": "the weight of the variance",
+            "α": "a symbol left over from the table's other rows",
+        },
         verdict=Verdict.CONDITIONAL,
         evidence=(
             on_laws(_mean_variance_row, "with max X − E X ≤ 1/(2c), it is the supremum."),
@@ -137,6 +145,7 @@ CLAIMS = (
         paper=OCE_PAPER,
         place="Table 1",
         statement="u(t) = min(t, 0)/α gives E[X | X ≤ q], where q = min{x: F(x) ≥ α}.",
+        symbols=MEASURE | {"F": "the distribution function of X"},
         verdict=Verdict.CONDITIONAL,
         evidence=(
             on_laws(_cvar_row, "with F(q) = α, the formula is the supremum."),

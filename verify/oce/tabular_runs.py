@@ -115,7 +115,7 @@ def _runs(kind: type[AnyRun], effort: Effort, *, repaired: bool, trials: int) ->
         yield run(risk, episodes, P, R, rng.dirichlet(np.ones(A), size=(H, S)))
 
 
-def always(
+def in_every_run(
     kind: type[AnyRun],
     excess: Callable[..., Any],
     summary: str,
@@ -139,7 +139,7 @@ def always(
     return Evidence(Kind.PROPERTY, run, controls)
 
 
-def usually(
+def in_most_runs(
     kind: type[AnyRun], excess: Callable[..., Any], summary: str, *controls: Control
 ) -> Evidence:
     """Evidence that `excess`, one number for each log, is positive with chance at most δ/2.

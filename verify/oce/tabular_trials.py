@@ -78,11 +78,11 @@ def on_many_coins(theorem: TheoremTrial, power: Power) -> Evidence:
     """Trials that are hard on the bonus, which must exceed the luck of the luckiest action."""
 
     def problems(_: np.random.Generator) -> Iterator[Problem]:
-        model = coins(64)
+        model = coins(256)
         logging = model.to_policy(lambda h, *_: model.uniform() if h == 1 else 0)
-        yield Problem(model.to_mdp(), Mean(), theorem.objective, logging, episodes=64 * 400)
+        yield Problem(model.to_mdp(), Mean(), theorem.objective, logging, episodes=10**6)
 
-    described = "Each of 64 actions tosses a fair coin, and the learner picks the luckiest."
+    described = "Each of 256 actions tosses a fair coin, and the learner picks the luckiest."
     return in_trials(theorem, problems, described, power=power)
 
 

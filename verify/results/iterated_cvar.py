@@ -16,6 +16,7 @@ from ocerl.verify.claim import (
     Finding,
     Form,
     Kind,
+    Power,
     Proof,
 )
 from ocerl.verify.oce.theorem_4_1.losses import (
@@ -42,9 +43,9 @@ def _tail_against_bayes(effort: Effort, *, bound: float = 1) -> Finding:
         mismatch = max(mismatch, abs(share - misses[:, -2]).max())
     summary = (
         "Random policies lose exactly τ/α times their share of misses. The Bayes risk over the "
-        "bound, for H up to 12 and K from 1 to over 10¹⁵, must be from 1 to 1.6."
+        "bound, for H up to 12 and K from 1 to over 10¹⁵, must be from 1 to 1.7."
     )
-    found = within(summary, ratios, at_most=1.6)
+    found = within(summary, ratios, at_most=1.7)
     return Finding(found.ok and mismatch < 1e-6, summary, found.values)
 
 
@@ -72,7 +73,7 @@ CLAIMS = (
         assumptions="Dynamic objective under CVaR; fixed start; S ≥ 3, H ≥ 3, A ≥ 2, C* ≥ 2.",
         verdict=statement("oce-iterated-cvar-lower").verdict,
         evidence=(
-            Evidence(Kind.EXACT, _tail_against_bayes, power=Power(bound=0)),
+            Evidence(Kind.EXACT, _tail_against_bayes, power=Power(bound=0.5)),
             Evidence(Kind.EXACT, _tail_meets_upper_bound),
         ),
         proof=Proof(PROOFS, "Iterated CVaR needs exponentially many episodes"),

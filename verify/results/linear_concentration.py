@@ -25,6 +25,7 @@ from ocerl.verify.evidence.binomial import Tally, judge, tally
 from ocerl.verify.evidence.linear_models import MODELS, by_next_state, random_problem
 from ocerl.verify.evidence.trials import DELTA, Trials
 from ocerl.verify.oce.section_5.repaired import PROOFS
+from ocerl.verify.oce.symbols import LINEAR
 
 
 def _every_function(effort: Effort) -> Finding:
@@ -71,6 +72,7 @@ CLAIMS = (
         "(√(dλ)·max|f| + G·span f)·n and |r̂ − r| ≤ √(dλ)·n. Here n is ‖φ‖ in the norm of Λ_h⁻¹, "
         "and G = ½·√(2S·log 2 + 2·log(H/δ) + d·log(1 + K/(λd))).",
         assumptions="A linear MDP with S states, ‖φ‖ ≤ 1, ‖θ‖ ≤ √d and ‖∫f dμ‖ ≤ √d·max|f|.",
+        symbols=LINEAR,
         verdict=Verdict.HOLDS,
         evidence=(Evidence(Kind.MONTE_CARLO, _every_function),),
         proof=Proof(PROOFS, "Lemma 1: one event for every function"),

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from ocerl.verify.oce.section_5.repaired import RADIUS
 from ocerl.algorithms.learn import learn
 from ocerl.algorithms.linear.continuous import in_own_share
 from ocerl.base.arrays import Floats
@@ -25,12 +24,14 @@ from ocerl.verify.claim import (
     Finding,
     Form,
     Kind,
+    Power,
     Proof,
 )
 from ocerl.verify.evidence.binomial import FLOAT_TOLERANCE, LEAST_TRIALS, Tally, judge, tally
 from ocerl.verify.evidence.problem import Problem
 from ocerl.verify.evidence.trials import DELTA
 from ocerl.verify.oce.section_5.repaired import PROOFS, RISKS, dynamic_sum, static_sum
+from ocerl.verify.oce.symbols import LINEAR
 
 _S, _D, _EPSILON = 40, 2, 1 / 32
 _LEARNERS: dict[str, dict[str, Any]] = {
@@ -121,17 +122,20 @@ def _as_proved(effort: Effort) -> Finding:
 
 CLAIMS = (
     Claim(
-id="oce-linear-shares",
-title="Theorems 5.1 and 5.2, repaired, on infinitely many states",
-form=Form.THEOREM,
-statement="If each step regresses on K episodes of its own, oce-5.1-repaired and "
+        id="oce-linear-shares",
+        title="Theorems 5.1 and 5.2, repaired, on infinitely many states",
+        form=Form.THEOREM,
+        statement="If each step regresses on K episodes of its own, oce-5.1-repaired and "
         "oce-5.2-repaired hold with log J for S·log 2 in G. For Algorithm 4, J is the number of "
         "budgets. For Algorithm 3, J = ⌈√K⌉ + 1 and G is larger by 1.",
-assumptions="Those of the two theorems, with i.i.d. episodes and any set of states.",
-symbols=RADIUS,
-verdict=Verdict.HOLDS,
-evidence=(Evidence(Kind.MONTE_CARLO, _runs, power=Power(bonus=0, bound=0)), Evidence(Kind.PROPERTY, _as_proved)),
-proof=Proof(PROOFS, "Infinitely many states"),
-rests_on=("oce-5.1-repaired", "oce-5.2-repaired", "oce-E.1"),
-),
+        assumptions="Those of the two theorems, with i.i.d. episodes and any set of states.",
+        symbols=LINEAR,
+        verdict=Verdict.HOLDS,
+        evidence=(
+            Evidence(Kind.MONTE_CARLO, _runs, power=Power(bonus=0.01, bound=0.5)),
+            Evidence(Kind.PROPERTY, _as_proved),
+        ),
+        proof=Proof(PROOFS, "Infinitely many states"),
+        rests_on=("oce-5.1-repaired", "oce-5.2-repaired", "oce-E.1"),
+    ),
 )

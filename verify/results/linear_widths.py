@@ -8,8 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from ocerl.verify.oce.section_5.printed import CONSTANT, NORMS, linear_problem
-from ocerl.verify.oce.section_5.printed import CONSTANT, NORMS, linear_problem
 from ocerl.bounds.calculator.bound import bound
 from ocerl.bounds.calculator.result import Bound
 from ocerl.bounds.verdict import Verdict
@@ -127,26 +125,24 @@ CLAIMS = (
         proof=Proof(PROOFS, "Closed forms for the widths"),
     ),
     Claim(
-id="oce-width-domination",
-title="Feature-norm lemma: when the log dominates π*",
-form=Form.LEMMA,
-statement="If Λ_h ⪰ c·K·Σ*, where Σ* is E φφᵀ along π*, then U_h ≤ √(rank(Σ*)/(cK)).",
-symbols=NORMS,
-verdict=Verdict.HOLDS,
-evidence=(Evidence(Kind.PROPERTY, _by_domination),),
-proof=Proof(PROOFS, "Closed forms for the widths"),
-),
+        id="oce-width-domination",
+        title="Feature-norm lemma: when the log dominates π*",
+        form=Form.LEMMA,
+        statement="If Λ_h ⪰ c·K·Σ*, where Σ* is E φφᵀ along π*, then U_h ≤ √(rank(Σ*)/(cK)).",
+        verdict=Verdict.HOLDS,
+        evidence=(Evidence(Kind.PROPERTY, _by_domination),),
+        proof=Proof(PROOFS, "Closed forms for the widths"),
+    ),
     Claim(
-id="oce-width-concentrability",
-title="Feature-norm lemma: under single-policy coverage",
-form=Form.LEMMA,
-statement="With probability 1 − δ, every U_h ≤ √(8·d·C*·log(dH/δ)/(λK)). For one-hot "
+        id="oce-width-concentrability",
+        title="Feature-norm lemma: under single-policy coverage",
+        form=Form.LEMMA,
+        statement="With probability 1 − δ, every U_h ≤ √(8·d·C*·log(dH/δ)/(λK)). For one-hot "
         "features and a deterministic Markov π*, S takes the place of d.",
-assumptions="i.i.d. episodes, and λ ≤ 4·log(dH/δ).",
-symbols=NORMS,
-verdict=Verdict.HOLDS,
-evidence=(Evidence(Kind.MONTE_CARLO, _by_concentrability),),
-proof=Proof(PROOFS, "Closed forms for the widths"),
-rests_on=("oce-width-domination",),
-),
+        assumptions="i.i.d. episodes, and λ ≤ 4·log(dH/δ).",
+        verdict=Verdict.HOLDS,
+        evidence=(Evidence(Kind.MONTE_CARLO, _by_concentrability),),
+        proof=Proof(PROOFS, "Closed forms for the widths"),
+        rests_on=("oce-width-domination",),
+    ),
 )

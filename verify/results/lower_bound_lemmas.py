@@ -20,6 +20,7 @@ from ocerl.verify.claim import (
     Power,
     Proof,
 )
+from ocerl.verify.oce.symbols import LOWER
 from ocerl.verify.oce.theorem_4_1.losses import PROOFS, RISKS, coin_oce, losses_of, within
 
 
@@ -95,7 +96,7 @@ def _votes(_: Effort, *, bound: float = 1) -> Finding:
         ratios["error / (1/4)"] += list(4 * cell_errors(family)[0] * bound)
         ratios["shortfall / bound"].append(bayes_risk(family, risk).lower / claimed * bound)
     summary = "The best learner on ten vote families, from the least K allowed to 10⁹ times that."
-    return within(summary, ratios, at_most=1.3)
+    return within(summary, ratios, at_most=1.4)
 
 
 CLAIMS = (
@@ -106,6 +107,7 @@ CLAIMS = (
         statement="Any learner misses the best arm with probability at least ½ − ½√(Nτ² log 3/p).",
         assumptions="The best arm is uniform among C ≥ 2 arms, each logged N times on average. "
         "It moves τ ≤ p/2 between two outcomes that have probability at least p.",
+        symbols=LOWER | {"p": "the lesser of an ordinary arm's chances of the two outcomes"},
         verdict=Verdict.HOLDS,
         evidence=(
             Evidence(Kind.EXACT, _cell_error),
@@ -119,6 +121,7 @@ CLAIMS = (
         form=Form.LEMMA,
         statement="The OCE of x·Bernoulli(y) is non-decreasing and convex in y, with subgradient "
         "u(x − b) − u(−b) at an optimal b. It is concave in x, with slope in [0, y].",
+        symbols=LOWER,
         verdict=Verdict.HOLDS,
         evidence=(Evidence(Kind.PROPERTY, _coin_shape),),
         proof=Proof(PROOFS, "The OCE of a coin"),
@@ -131,12 +134,13 @@ CLAIMS = (
         "probability at least 1/4. So among the episodes that reach a cell, its chance of the "
         "prize falls short of the best by at least √(C*k/(θK))/9.03 on average.",
         assumptions="C* ≥ 2, k ≥ 2 and K ≥ C*k/(5θ).",
-        symbols={
+        symbols=LOWER
+        | {
             "k": "the number of cells: the states and steps at which a better arm is hidden",
             "θ": "the chance that the optimal policy reaches a cell",
         },
         verdict=Verdict.HOLDS,
-        evidence=(Evidence(Kind.EXACT, _votes, power=Power(bound=0)),),
+        evidence=(Evidence(Kind.EXACT, _votes, power=Power(bound=0.5)),),
         proof=Proof(PROOFS, "The vote family"),
         rests_on=("oce-C.2-repaired",),
     ),

@@ -23,7 +23,8 @@ from ocerl.verify.evidence.binomial import FLOAT_TOLERANCE, binomial_law
 from ocerl.verify.evidence.exact_model import show
 from ocerl.verify.evidence.properties import for_all
 from ocerl.verify.evidence.trials import DELTA
-from ocerl.verify.oce.tabular_runs import PROOFS, A, AnalysedRun, H, S, ball_radius, usually
+from ocerl.verify.oce.symbols import TABULAR
+from ocerl.verify.oce.tabular_runs import PROOFS, A, AnalysedRun, H, S, ball_radius, in_most_runs
 
 
 def _outside_the_ball(run: AnalysedRun) -> Any:
@@ -73,8 +74,9 @@ CLAIMS = (
         statement="With probability 1 − δ/2, every visited pair has TV(P̂, P) ≤ √(M/(2N)), where "
         "M = S log 2 + log(2SAH/δ).",
         assumptions="The episodes are independent, from one logging policy.",
+        symbols=TABULAR,
         verdict=Verdict.HOLDS,
-        evidence=(usually(AnalysedRun, _outside_the_ball, "A log fails if any pair does."),),
+        evidence=(in_most_runs(AnalysedRun, _outside_the_ball, "A log fails if any pair does."),),
         proof=Proof(PROOFS, "Three facts about sampling"),
     ),
     Claim(
@@ -84,10 +86,11 @@ CLAIMS = (
         statement="A pair of logging occupancy d has N < Kd/2 with probability at most exp(−Kd/8). "
         "So with probability 1 − δ/2, every pair with Kd ≥ 8 log(2SAH/δ) has N ≥ Kd/2.",
         assumptions="The episodes are independent, from one logging policy.",
+        symbols=TABULAR | {"d": "the chance that the log has the pair"},
         verdict=Verdict.HOLDS,
         evidence=(
             Evidence(Kind.EXACT, _exact_lower_tails),
-            usually(AnalysedRun, _too_few_visits, "A log fails if any pair does."),
+            in_most_runs(AnalysedRun, _too_few_visits, "A log fails if any pair does."),
         ),
         proof=Proof(PROOFS, "Three facts about sampling"),
     ),
@@ -97,6 +100,12 @@ CLAIMS = (
         form=Form.LEMMA,
         statement="Let a law ω on n pairs have ω ≤ C·d, and z = Cn/K. The pairs with Kd ≥ 8ℓ have "
         "Σ ω/√(Kd/2) ≤ √(2z), and the others have mass at most 8zℓ.",
+        symbols=TABULAR
+        | {
+            "d": "the chance that the log has a pair",
+            "C": "a constant",
+            "ℓ": "any positive number",
+        },
         verdict=Verdict.HOLDS,
         evidence=(
             for_all(

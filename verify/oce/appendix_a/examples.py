@@ -18,6 +18,7 @@ from ocerl.verify.claim import (
 from ocerl.verify.evidence.binomial import FLOAT_TOLERANCE
 from ocerl.verify.evidence.exact_model import ExactModel, move, playing, show
 from ocerl.verify.oce.models import HISTORY
+from ocerl.verify.oce.symbols import MEASURE
 
 ABSORBING_COIN = ExactModel(
     [
@@ -102,6 +103,7 @@ CLAIMS = (
         place="Appendix A.3",
         statement="Under the mean-variance utility, the dynamic objective is Σ E r_h − Σ Var r_h.",
         assumptions="The missing factor c is also tried.",
+        symbols=MEASURE | {"c": "the weight of the variance", "r_h": "the reward at step h"},
         verdict=Verdict.REFUTED,
         evidence=(Evidence(Kind.WITNESS, _variances_do_not_add),),
         rests_on=("oce-table-1-mean-variance",),

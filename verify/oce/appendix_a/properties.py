@@ -23,6 +23,7 @@ from ocerl.verify.claim import (
 from ocerl.verify.evidence.binomial import FLOAT_TOLERANCE
 from ocerl.verify.evidence.exact_model import show, to_float
 from ocerl.verify.oce.random_laws import FAIR, TOP, Case, objective_at, on_laws, same
+from ocerl.verify.oce.symbols import MEASURE
 
 UTILITY = "u is concave and non-decreasing, u(0) = 0 and 1 ∈ ∂u(0); X is bounded."
 
@@ -95,6 +96,7 @@ def _property(slug: str, title: str, statement: str, holds: Callable[[Case, Risk
         place="Appendix A.1",
         statement=statement,
         assumptions=UTILITY,
+        symbols=MEASURE | {"μ": "a mixing weight"},
         verdict=Verdict.HOLDS,
         evidence=(_on_every_measure(holds, "the two sides were compared to 10⁻⁹."),),
     )
@@ -122,6 +124,7 @@ CLAIMS = (
         number="A.1",
         statement="If 0 ≤ X ≤ M, the supremum of b + E u(X − b) over all b is that over [0, M].",
         assumptions=UTILITY,
+        symbols=MEASURE,
         verdict=Verdict.HOLDS,
         evidence=(
             _on_every_measure(
@@ -137,6 +140,7 @@ CLAIMS = (
         place="Section 2",
         statement="OCE(λX) = λ·OCE(X) for λ > 0.",
         assumptions=UTILITY,
+        symbols=MEASURE | {"λ": "a positive factor"},
         verdict=Verdict.REFUTED,
         evidence=(Evidence(Kind.WITNESS, _not_homogeneous),),
         cause="It needs u to be linear on each side of 0, as for the mean and CVaR.",
@@ -149,6 +153,7 @@ CLAIMS = (
         paper=OCE_PAPER,
         place="abstract",
         statement="The OCE captures value-at-risk.",
+        symbols=MEASURE,
         verdict=Verdict.REFUTED,
         evidence=(Evidence(Kind.WITNESS, _quantile_is_not_concave),),
         rests_on=("oce-concavity",),

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from ocerl.base.arrays import Floats
 from ocerl.bounds.papers import OCE_PAPER
 from ocerl.bounds.verdict import Verdict
 from ocerl.risk.arithmetic import intervals
@@ -24,10 +23,12 @@ from ocerl.verify.claim import (
     Kind,
     Severity,
 )
+from ocerl.verify.evidence.covering import in_ball
 from ocerl.verify.evidence.exact_model import show
 from ocerl.verify.oce.root_causes import (
     ONE_WEIGHT_VECTOR,
 )
+from ocerl.verify.oce.symbols import LINEAR
 
 
 def _log_cover(*, d: int, radii: list[Fraction], bonus: int, epsilon: Fraction) -> Any:
@@ -83,13 +84,6 @@ def _budgets_pack(_: Effort) -> Finding:
     )
 
 
-def in_ball(rng: np.random.Generator, *shape: int) -> Floats:
-    """Points drawn uniformly from the unit ball, along the last axis."""
-    directions = rng.normal(size=shape)
-    lengths = rng.random((*shape[:-1], 1)) ** (1 / shape[-1])
-    return np.asarray(lengths * directions / np.linalg.norm(directions, axis=-1, keepdims=True))
-
-
 def _fixed_budget_is_lipschitz(effort: Effort) -> Finding:
     rng, pairs, d = effort.rng(), effort.trials(1000), 2
     phi = in_ball(rng, 10, 2, d)
@@ -110,6 +104,10 @@ def _fixed_budget_is_lipschitz(effort: Effort) -> Finding:
     )
 
 
+_COVERING = {
+    "N(ε)": "the number of functions needed to come within ε of every one in the class",
+    "B": "the largest β in the class",
+}
 _NO_COVER = (
     "No cover is needed: one event serves every function of the next state "
     "(oce-uniform-concentration)."
@@ -125,6 +123,7 @@ CLAIMS = (
         number="D.4",
         statement="log N(ε) ≤ d·log(1 + 4T/ε) + d·log(1 + 4L/ε) + d²·log(1 + 8√d·B²/(λε²)).",
         assumptions="The class of Definition D.1: ‖θ‖ ≤ T, ‖w(b)‖ ≤ L, β ≤ B and Λ ⪰ λI.",
+        symbols=LINEAR | _COVERING,
         verdict=Verdict.REFUTED,
         evidence=(
             Evidence(Kind.WITNESS, lambda _: _tangents_pack(30, other_radii=0)),
@@ -145,6 +144,7 @@ CLAIMS = (
         number="D.7",
         statement="log N(ε) ≤ d·log(1 + 4L/ε) + d²·log(1 + 8√d·B²/(λε²)).",
         assumptions="The class of Definition D.2: ‖w(b)‖ ≤ L, β ≤ B and Λ ⪰ λI.",
+        symbols=LINEAR | _COVERING,
         verdict=Verdict.CONDITIONAL,
         evidence=(
             Evidence(Kind.PROPERTY, _fixed_budget_is_lipschitz),

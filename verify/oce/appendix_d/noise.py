@@ -29,10 +29,12 @@ from ocerl.verify.evidence.binomial import Tally, judge, tally
 from ocerl.verify.evidence.exact_model import show
 from ocerl.verify.evidence.linear_models import MODELS, by_next_state, random_problem
 from ocerl.verify.evidence.trials import DELTA, Trials
+from ocerl.verify.oce.controls import as_printed
 from ocerl.verify.oce.root_causes import (
     RANGE_BELOW_ZERO,
 )
 from ocerl.verify.oce.section_5.repaired import PROOFS, RISKS
+from ocerl.verify.oce.symbols import LINEAR
 
 
 def _noise_too_large(_: Effort) -> Finding:
@@ -48,13 +50,16 @@ def _noise_too_large(_: Effort) -> Finding:
 
 
 def _fixed_target(
-    target: Callable[[Risk, Floats], tuple[Floats, float]], risks: tuple[Risk, ...], effort: Effort
+    target: Callable[..., tuple[Floats, float]],
+    risks: tuple[Risk, ...],
+    effort: Effort,
+    **changes: bool,
 ) -> Finding:
     """`target` turns an indicator of states into a function and its claimed scale."""
     rng, K, lines = effort.rng(), 20, defaultdict[str, Tally](Tally)
     for risk, _ in product(risks, range(effort.trials(1))):
         trials = Trials.of(random_problem(risk, "dynamic", rng), rng, episodes=K)
-        f, scale = target(risk, rng.permutation([0.0, 0.0, 1.0, 1.0]))
+        f, scale = target(risk, rng.permutation([0.0, 0.0, 1.0, 1.0]), **changes)
         seen, true = trials.data.step(2), trials.model.step(2)
         noise = by_next_state(seen) @ f - seen.totals * (by_next_state(true) @ f)
         square = np.einsum("tsa,tsaxy,txy->t", noise, trials.regressions[1].weights, noise)
@@ -64,9 +69,11 @@ def _fixed_target(
     return judge(summary, lines, delta=DELTA)
 
 
-def _dynamic_target(risk: Risk, indicator: Floats) -> tuple[Floats, float]:
+def _dynamic_target(
+    risk: Risk, indicator: Floats, *, printed: bool = False
+) -> tuple[Floats, float]:
     """u(f − b) at H − h = b = 1."""
-    return risk.u(indicator - 1), -risk.u(-1.0) / 2
+    return risk.u(indicator - 1), 1 + risk.u(1.0) if printed else -risk.u(-1.0) / 2
 
 
 def _static_target(risk: Risk, indicator: Floats) -> tuple[Floats, float]:
@@ -88,6 +95,7 @@ CLAIMS = (
         number="D.3",
         statement=f"{_NOISE} (1 + u(H−h))²·{_THRESHOLD}, where ε_k is the noise in u(f(s′_k) − b).",
         assumptions="f is a fixed function into [0, 1 + u(H−h)], and b lies in [0, H−h].",
+        symbols=LINEAR,
         verdict=Verdict.REFUTED,
         evidence=(Evidence(Kind.WITNESS, _noise_too_large),),
         rests_on=("oce-E.1",),
@@ -102,8 +110,15 @@ CLAIMS = (
         form=Form.LEMMA,
         statement=f"{_NOISE} (M_h/2)²·{_THRESHOLD}, where M_h = −u(h−H).",
         assumptions="f is a fixed function into [0, H−h], and b is a fixed number there.",
+        symbols=LINEAR,
         verdict=Verdict.HOLDS,
-        evidence=(Evidence(Kind.MONTE_CARLO, partial(_fixed_target, _dynamic_target, RISKS)),),
+        evidence=(
+            Evidence(
+                Kind.MONTE_CARLO,
+                partial(_fixed_target, _dynamic_target, (*RISKS, CVaR(0.1))),
+                (as_printed("Lemma D.3"),),
+            ),
+        ),
         proof=Proof(PROOFS, "Theorem 5.1, repaired"),
         rests_on=("oce-D.1-repaired", "oce-E.1"),
         repairs="oce-D.3",
@@ -117,6 +132,7 @@ CLAIMS = (
         statement=f"{_NOISE} u(H−h−b)²·{_THRESHOLD}.",
         assumptions="V is a fixed function into [0, u(H−h−b)]. Algorithm 4's V̂ is not one: it "
         "reaches down to u(−b), as in oce-D.5.",
+        symbols=LINEAR,
         verdict=Verdict.HOLDS,
         evidence=(
             Evidence(

@@ -7,7 +7,6 @@ from functools import partial
 
 import numpy as np
 
-from ocerl.verify.oce.controls import as_printed
 from ocerl.algorithms.linear import soce_plsvi
 from ocerl.base.arrays import Floats
 from ocerl.bounds.papers import OCE_PAPER
@@ -29,34 +28,43 @@ from ocerl.verify.claim import (
 )
 from ocerl.verify.evidence.binomial import FLOAT_TOLERANCE
 from ocerl.verify.evidence.exact_model import show
+from ocerl.verify.oce.controls import as_printed
 from ocerl.verify.oce.root_causes import (
     RANGE_BELOW_ZERO,
 )
 from ocerl.verify.oce.section_5.repaired import PROOFS, RISKS
+from ocerl.verify.oce.symbols import LINEAR
 
-_H, S = 4, 3
+_H, _S = 4, 3
 Targets = Callable[[Risk, np.random.Generator, int, bool], tuple[Floats, Floats]]
 """Draws n targets [n, S] and the size M that is claimed for each, printed or repaired."""
 
 
-def often_extreme(rng: np.random.Generator, *shape: int) -> Floats:
+def _often_extreme(rng: np.random.Generator, *shape: int) -> Floats:
     """Numbers in [0, 1], a third of them at each end."""
     return rng.uniform(-1, 2, shape).clip(0, 1)
 
 
-def _dynamic_targets(risk: Risk, rng: np.random.Generator, n: int, printed: bool) -> tuple[Floats, Floats]:
+def _dynamic_targets(
+    risk: Risk, rng: np.random.Generator, n: int, printed: bool
+) -> tuple[Floats, Floats]:
     """u(V − b) for V and b in [0, H − h], with M_h = −u(h − H)."""
     x = rng.integers(1, _H, (n, 1)).astype(np.float64)
-    V, b = x * often_extreme(rng, n, S), x * often_extreme(rng, n, 1)
+    V, b = x * _often_extreme(rng, n, _S), x * _often_extreme(rng, n, 1)
     return risk.u(V - b), 1 + risk.u(x[:, 0]) if printed else -risk.u(-x[:, 0])
 
 
-def _static_targets(risk: Risk, rng: np.random.Generator, n: int, printed: bool) -> tuple[Floats, Floats]:
+def _static_targets(
+    risk: Risk, rng: np.random.Generator, n: int, printed: bool
+) -> tuple[Floats, Floats]:
     """V(·, b′) − u(−b′) for V within its clip and b′ in [−h, H], with M_h = u(−h) − u(−H)."""
     h = rng.integers(1, _H, (n, 1)).astype(np.float64)
-    b = (_H + h) * often_extreme(rng, n, 1) - h
+    b = (_H + h) * _often_extreme(rng, n, 1) - h
     room = risk.u(_H - h - b) - risk.u(-b)
-    return room * often_extreme(rng, n, S), risk.u(-h[:, 0]) - risk.u(-_H)
+    f = room * _often_extreme(rng, n, _S)
+    if printed:
+        return f + risk.u(-b), 1 + abs(risk.u(_H - h - b)[:, 0])
+    return f, risk.u(-h[:, 0]) - risk.u(-_H)
 
 
 def _size(f: Floats, _: np.random.Generator) -> Floats:
@@ -65,7 +73,7 @@ def _size(f: Floats, _: np.random.Generator) -> Floats:
 
 def _true_weight(f: Floats, rng: np.random.Generator) -> Floats:
     """‖w‖/√d, where each of d = 2 rows of μ is a law."""
-    w = rng.dirichlet(np.ones(S), size=(len(f), 2)) @ f[..., None]
+    w = rng.dirichlet(np.ones(_S), size=(len(f), 2)) @ f[..., None]
     return np.asarray(np.linalg.norm(w, axis=(1, 2)) / math.sqrt(2))
 
 
@@ -73,7 +81,7 @@ def _fitted_weight(f: Floats, rng: np.random.Generator) -> Floats:
     """‖ŵ‖/√(dK/λ), with one sample of each state in d = 1, where the bound is tightest."""
     phi, ridge = rng.uniform(-1, 1, f.shape), rng.uniform(0.01, 2, len(f))
     w = (phi * f).sum(axis=1) / (ridge + (phi**2).sum(axis=1))
-    return np.asarray(abs(w) / np.sqrt(S / ridge))
+    return np.asarray(abs(w) / np.sqrt(_S / ridge))
 
 
 _MEASURES = {
@@ -83,9 +91,11 @@ _MEASURES = {
 }
 
 
-def _within(targets: Targets, names: slice, effort: Effort) -> Finding:
+def _within(targets: Targets, names: slice, effort: Effort, *, printed: bool = False) -> Finding:
     rng, n = effort.rng(), effort.trials(500)
-    f, M = map(np.concatenate, zip(*(targets(risk, rng, n) for risk in RISKS), strict=True))
+    f, M = map(
+        np.concatenate, zip(*(targets(risk, rng, n, printed) for risk in RISKS), strict=True)
+    )
     ratios = {name: (of(f, rng) / M).max() for name, of in list(_MEASURES.items())[names]}
     return Finding(
         all(ratio <= 1 + FLOAT_TOLERANCE for ratio in ratios.values()),
@@ -155,6 +165,7 @@ CLAIMS = (
         number="D.1",
         statement="‖θ_h + w_h(b)‖ ≤ (1 + u(H−h))·√d, where w_h(b) = ∫u(V − b) dμ_h.",
         assumptions=_RANGE,
+        symbols=LINEAR,
         verdict=Verdict.REFUTED,
         evidence=(Evidence(Kind.WITNESS, _true_weight_too_large),),
         cause=_BELOW_ZERO,
@@ -169,8 +180,15 @@ CLAIMS = (
         statement="u(V − b) has size and span at most M_h = −u(h−H). So ‖w_h(b)‖ ≤ M_h·√d, and "
         "‖θ_h + w_h(b)‖ ≤ (1 + M_h)·√d.",
         assumptions=_RANGE,
+        symbols=LINEAR,
         verdict=Verdict.HOLDS,
-        evidence=(Evidence(Kind.PROPERTY, partial(_within, _dynamic_targets, slice(2))),),
+        evidence=(
+            Evidence(
+                Kind.PROPERTY,
+                partial(_within, _dynamic_targets, slice(2)),
+                (as_printed("Lemma D.1"),),
+            ),
+        ),
         proof=Proof(PROOFS, "Theorem 5.1, repaired"),
         repairs="oce-D.1",
     ),
@@ -182,6 +200,7 @@ CLAIMS = (
         number="D.2",
         statement="‖ŵ_h(b)‖ ≤ u(H−h)·√(dK/λ) and ‖θ̂_h‖ ≤ √(dK/λ).",
         assumptions=_RANGE,
+        symbols=LINEAR,
         verdict=Verdict.REFUTED,
         evidence=(Evidence(Kind.WITNESS, _fitted_weight_too_large),),
         cause=f"{_BELOW_ZERO} The bound on θ̂ is right.",
@@ -195,8 +214,15 @@ CLAIMS = (
         form=Form.LEMMA,
         statement="‖ŵ_h(b)‖ ≤ M_h·√(dK/λ), where M_h = −u(h−H).",
         assumptions=_RANGE,
+        symbols=LINEAR,
         verdict=Verdict.HOLDS,
-        evidence=(Evidence(Kind.PROPERTY, partial(_within, _dynamic_targets, slice(2, 3))),),
+        evidence=(
+            Evidence(
+                Kind.PROPERTY,
+                partial(_within, _dynamic_targets, slice(2, 3)),
+                (as_printed("Lemma D.2"),),
+            ),
+        ),
         proof=Proof(PROOFS, "Theorem 5.1, repaired"),
         rests_on=("oce-D.1-repaired",),
         repairs="oce-D.2",
@@ -209,6 +235,7 @@ CLAIMS = (
         number="D.5",
         statement="‖w_h(b)‖ ≤ u(H−h−b)·√d and ‖ŵ_h(b)‖ ≤ u(H−h−b)·√(dK/λ).",
         assumptions="b lies in [0, H].",
+        symbols=LINEAR,
         verdict=Verdict.REFUTED,
         evidence=(Evidence(Kind.WITNESS, _static_weight_too_large),),
         cause="V̂_{h+1}(s′, b − r) ranges from u(−b), which is negative, to u(H−h+1−b).",
@@ -223,8 +250,15 @@ CLAIMS = (
         statement="V̂_{h+1}(·, b′) − u(−b′) lies in [0, M_h], where M_h = u(−h) − u(−H). So its "
         "weights have ‖w‖ ≤ M_h·√d and ‖ŵ‖ ≤ M_h·√(dK/λ).",
         assumptions="b′ ≤ H, and V̂_{h+1}(·, b′) lies in [u(−b′), u(H−h−b′)].",
+        symbols=LINEAR,
         verdict=Verdict.HOLDS,
-        evidence=(Evidence(Kind.PROPERTY, partial(_within, _static_targets, slice(3))),),
+        evidence=(
+            Evidence(
+                Kind.PROPERTY,
+                partial(_within, _static_targets, slice(3)),
+                (as_printed("Lemma D.5"),),
+            ),
+        ),
         proof=Proof(PROOFS, "Theorem 5.2, repaired"),
         repairs="oce-D.5",
     ),

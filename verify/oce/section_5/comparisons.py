@@ -6,9 +6,6 @@ They compare formulas. Whether a formula is a true bound is the business of its 
 import sympy as sp
 from sympy import Rational, exp, sqrt
 
-from ocerl.verify.oce.section_5.printed import CONSTANT, NORMS, linear_problem
-from ocerl.verify.oce.section_5.printed import CONSTANT, NORMS, linear_problem
-from ocerl.verify.oce.section_5.printed import CONSTANT, NORMS, linear_problem
 from ocerl.bounds.calculator.bound import bound
 from ocerl.bounds.papers import OCE_PAPER
 from ocerl.bounds.symbols import A, H, K, S, U, alpha, c_star, d, h, kappa
@@ -24,6 +21,7 @@ from ocerl.verify.evidence.limits import Results, at_unit_norms, decided, growin
 from ocerl.verify.oce.root_causes import (
     RANGE_BELOW_ZERO,
 )
+from ocerl.verify.oce.symbols import LOWER
 
 MEAN, CVAR, ENTROPIC = RISKS["mean"], RISKS["CVaR"], RISKS["entropic"]
 HALF = Rational(1, 2)
@@ -86,26 +84,27 @@ def _one_hot_static() -> Results:
 
 CLAIMS = (
     Claim(
-id="oce-linear-vs-entropic",
-title="Theorems 5.1 and 5.2 match the entropic paper's bound",
-paper=OCE_PAPER,
-place="after Theorems 5.1 and 5.2",
-statement="Under the entropic utility, Theorems 5.1 and 5.2 match Theorem 5.1 of the "
+        id="oce-linear-vs-entropic",
+        title="Theorems 5.1 and 5.2 match the entropic paper's bound",
+        paper=OCE_PAPER,
+        place="after Theorems 5.1 and 5.2",
+        statement="Under the entropic utility, Theorems 5.1 and 5.2 match Theorem 5.1 of the "
         "entropic paper.",
-assumptions="β < 0, the only sign for which the utility is concave.",
-symbols=NORMS,
-verdict=Verdict.REFUTED,
-evidence=(decided(Kind.WITNESS, "Take equal norms U_h.", _entropic_paper),),
-cause="The formulas agree only for β > 0. For β < 0, u(H) < 1/|β|, and the printed bounds "
+        assumptions="β < 0, the only sign for which the utility is concave.",
+        symbols={"β": LOWER["β"]},
+        verdict=Verdict.REFUTED,
+        evidence=(decided(Kind.WITNESS, "Take equal norms U_h.", _entropic_paper),),
+        cause="The formulas agree only for β > 0. For β < 0, u(H) < 1/|β|, and the printed bounds "
         "are smaller by e^(|β|H): they leave out the range of u below 0.",
-severity=Severity.FALSE,
-root_cause=RANGE_BELOW_ZERO,
-repair="The repaired static bound does match in H (oce-linear-vs-entropic-repaired).",
-),
+        severity=Severity.FALSE,
+        root_cause=RANGE_BELOW_ZERO,
+        repair="The repaired static bound does match in H (oce-linear-vs-entropic-repaired).",
+    ),
     Claim(
         id="oce-linear-vs-entropic-repaired",
         title="The repaired Theorem 5.2 matches the entropic paper in H",
         statement="For β < 0, oce-5.2-repaired grows with H as ent-5.1 does.",
+        symbols={"β": LOWER["β"]},
         verdict=Verdict.HOLDS,
         evidence=(
             decided(Kind.IDENTITY, "The limit is finite and positive.", _entropic_paper_repaired),
@@ -113,15 +112,14 @@ repair="The repaired static bound does match in H (oce-linear-vs-entropic-repair
         rests_on=("oce-5.2-repaired", "ent-5.1"),
     ),
     Claim(
-id="oce-linear-vs-jin",
-title="Theorems 5.1 and 5.2 give the known bound for the mean",
-paper=OCE_PAPER,
-place="after Theorems 5.1 and 5.2",
-statement="For u(t) = t both bounds reduce to dH·ΣU_h, the bound of Jin et al.",
-symbols=NORMS,
-verdict=Verdict.HOLDS,
-evidence=(decided(Kind.IDENTITY, "With equal norms U_h.", _jin),),
-),
+        id="oce-linear-vs-jin",
+        title="Theorems 5.1 and 5.2 give the known bound for the mean",
+        paper=OCE_PAPER,
+        place="after Theorems 5.1 and 5.2",
+        statement="For u(t) = t both bounds reduce to dH·ΣU_h, the bound of Jin et al.",
+        verdict=Verdict.HOLDS,
+        evidence=(decided(Kind.IDENTITY, "With equal norms U_h.", _jin),),
+    ),
     Claim(
         id="oce-linear-vs-tabular-dynamic",
         title="One-hot features turn Theorem 5.1 into Theorem 3.1",
@@ -140,14 +138,13 @@ evidence=(decided(Kind.IDENTITY, "With equal norms U_h.", _jin),),
         repair="Both repairs, oce-3.1-repaired and oce-5.1-repaired, have the term.",
     ),
     Claim(
-id="oce-linear-vs-tabular-static",
-title="One-hot features turn Theorem 5.2 into Theorem 3.2",
-paper=OCE_PAPER,
-place="after Theorem 5.2",
-statement="With one-hot features, Theorem 5.2 is Theorem 3.2 times the factor d = SA.",
-assumptions="U_h = √(C*S/K), as the paper takes it.",
-symbols=NORMS,
-verdict=Verdict.HOLDS,
-evidence=(decided(Kind.IDENTITY, "For a symbolic u.", _one_hot_static),),
-),
+        id="oce-linear-vs-tabular-static",
+        title="One-hot features turn Theorem 5.2 into Theorem 3.2",
+        paper=OCE_PAPER,
+        place="after Theorem 5.2",
+        statement="With one-hot features, Theorem 5.2 is Theorem 3.2 times the factor d = SA.",
+        assumptions="U_h = √(C*S/K), as the paper takes it.",
+        verdict=Verdict.HOLDS,
+        evidence=(decided(Kind.IDENTITY, "For a symbolic u.", _one_hot_static),),
+    ),
 )

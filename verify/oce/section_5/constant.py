@@ -4,7 +4,6 @@ from fractions import Fraction
 
 import numpy as np
 
-from ocerl.verify.oce.section_5.printed import CONSTANT, NORMS, linear_problem
 from ocerl.algorithms.linear import doce_plsvi, soce_plsvi
 from ocerl.bounds.catalogue import statement
 from ocerl.bounds.papers import OCE_PAPER
@@ -23,7 +22,14 @@ from ocerl.verify.claim import (
 )
 from ocerl.verify.evidence.exact_model import ExactModel, move, playing, show
 from ocerl.verify.oce.models import HALF
-from ocerl.verify.oce.section_5.printed import LINEAR, basis_norm, floats_agree, printed_beta
+from ocerl.verify.oce.section_5.printed import (
+    PRINTED_SETTING,
+    basis_norm,
+    floats_agree,
+    linear_problem,
+    printed_beta,
+)
+from ocerl.verify.oce.symbols import LINEAR
 
 _CONDITIONS = {
     "oce-5.1": (12, 46, "26.418489", doce_plsvi.C),
@@ -61,7 +67,10 @@ def _small_constant(_: Effort) -> Finding:
         and certainly_less(beta * basis_norm(Fraction(1)), Fraction(1, 4))
         and certainly_less(2 * beta, loss)
         and floats_agree(
-            "oce-5.1", linear_problem(model, [np.eye(2)], Mean(), "dynamic", playing(0), K=1), loss=loss, bonus_scale=scale
+            "oce-5.1",
+            linear_problem(model, [np.eye(2)], Mean(), "dynamic", playing(0), K=1),
+            loss=loss,
+            bonus_scale=scale,
         ),
         "c₀ = 0.001 meets both conditions. Take the mean, H = K = 1, δ = 0.1 and two one-hot "
         "actions that pay 1/2 and 1. The log plays the first, and so does Algorithm 3, surely.",
@@ -71,19 +80,19 @@ def _small_constant(_: Effort) -> Finding:
 
 CLAIMS = (
     Claim(
-id="oce-linear-constant",
-title="Theorems 5.1 and 5.2: the condition on the constant c₀",
-paper=OCE_PAPER,
-place="Theorems 5.1 and 5.2",
-statement="Every c₀ > 0 with 12·log(64c₀²) + 46 ≤ c₀²/4 (for Theorem 5.2, 8·log(64c₀²) + "
-"34 ≤ c₀²/4) makes the bonus exceed the estimation error, so that SubOpt ≤ 2·Σ_h β_h·U_h.",
-assumptions=f"{LINEAR}.",
-symbols=NORMS | {"c₀": "the constant factor of the bonus β_h, which the paper calls c"},
-verdict=Verdict.REFUTED,
-evidence=(Evidence(Kind.WITNESS, _small_constant), Evidence(Kind.EXACT, _large_roots)),
-cause="The left side tends to −∞ as c₀ tends to 0, so every small c₀ meets the "
-"condition. Equations 15 and 20, and the last step of each proof, need c₀ to be large.",
-severity=Severity.MENDABLE,
-repair="Add c₀ ≥ 1, which leaves c₀ ≥ 26.418489 and c₀ ≥ 21.579526.",
-),
+        id="oce-linear-constant",
+        title="Theorems 5.1 and 5.2: the condition on the constant c₀",
+        paper=OCE_PAPER,
+        place="Theorems 5.1 and 5.2",
+        statement="Every c₀ > 0 with 12·log(64c₀²) + 46 ≤ c₀²/4 (for Theorem 5.2, 8·log(64c₀²) + "
+        "34 ≤ c₀²/4) makes the bonus exceed the estimation error, so that SubOpt ≤ 2·Σ_h β_h·U_h.",
+        assumptions=f"{PRINTED_SETTING}.",
+        symbols=LINEAR,
+        verdict=Verdict.REFUTED,
+        evidence=(Evidence(Kind.WITNESS, _small_constant), Evidence(Kind.EXACT, _large_roots)),
+        cause="The left side tends to −∞ as c₀ tends to 0, so every small c₀ meets the "
+        "condition. Equations 15 and 20, and the last step of each proof, need c₀ to be large.",
+        severity=Severity.MENDABLE,
+        repair="Add c₀ ≥ 1, which leaves c₀ ≥ 26.418489 and c₀ ≥ 21.579526.",
+    ),
 )

@@ -18,12 +18,7 @@ from ocerl.verify.evidence.problem import Problem
 from ocerl.verify.evidence.trials import DELTA, Trials
 from ocerl.verify.oce.section_5.repaired import RISKS
 
-LINEAR = "A linear MDP with ‖φ‖ ≤ 1, ‖θ‖ ≤ √d and ∫‖μ‖ ≤ √d; λ = 1"
-NORMS = {
-    "U_h": "the mean of ‖φ‖ in the norm of Λ_h⁻¹, over the pairs that π* plays at step h",
-    "Λ_h": "λI + Σ φφᵀ over the log's rows at step h",
-}
-CONSTANT = {"c₀": "the constant of the bonus, which the paper calls c; see oce-linear-constant"}
+PRINTED_SETTING = "A linear MDP with ‖φ‖ ≤ 1, ‖θ‖ ≤ √d and ∫‖μ‖ ≤ √d; λ = 1"
 
 
 def printed_beta(constant: Any, *, d: int, H: int, K: int) -> Interval:

@@ -1,7 +1,6 @@
 """What the checks of the repaired linear theorems share."""
 
 import math
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from itertools import product
 from typing import Any
@@ -10,13 +9,14 @@ import numpy as np
 
 from ocerl.base.arrays import Floats
 from ocerl.bounds.calculator.bound import bound
-from ocerl.bounds.calculator.result import Bound
-from ocerl.bounds.catalogue import statement
+from ocerl.mdp.linear import LinearMDP
 from ocerl.risk.utilities import CVaR, Entropic, Mean, MeanVariance, Risk
-from ocerl.verify.claim import Effort, Finding
-from ocerl.verify.evidence.binomial import Tally, judge, tally
+from ocerl.verify.claim import Effort, Evidence, Finding, Power
+from ocerl.verify.evidence.binomial import Tally, tally
 from ocerl.verify.evidence.linear_models import MODELS, random_problem
-from ocerl.verify.evidence.trials import DELTA, Trials
+from ocerl.verify.evidence.problem import Problem
+from ocerl.verify.evidence.trials import TheoremTrial, Trials, in_trials
+from ocerl.verify.oce.models import coins, sure_reward
 
 RISKS = (Mean(), CVaR(0.5), Entropic(-0.5), MeanVariance(0.25))
 PROOFS = "docs/proofs/linear.md"
@@ -28,7 +28,6 @@ SETTING = (
     "A linear MDP with S states, a fixed start, deterministic rewards, ‖φ‖ ≤ 1, ‖θ‖ ≤ √d and "
     "‖∫f dμ‖ ≤ √d·max|f|; λ = 1."
 )
-RADIUS = {"G": "½·√(2S·log 2 + 2·log(H/δ) + d·log(1 + K/d)), the size of the regression's noise"}
 
 
 def dynamic_sum(risk: Risk, g: Floats, *, U: Floats, U_max: Floats) -> Any:
@@ -41,9 +40,6 @@ def static_sum(risk: Risk, g: Floats, *, U: Floats, dimension: int, epsilon: flo
     """The bound of oce-5.2-repaired, as its proof has it, for the bonuses g [H]."""
     L = risk.slope(-float(len(g)))
     return 2 * U @ (g + L * math.sqrt(dimension)) + (L * len(g) + 1) * epsilon
-
-
-
 
 
 def on_random_models(
@@ -71,7 +67,7 @@ def on_many_directions(theorem: TheoremTrial, power: Power) -> Evidence:
         signs = np.array([(0, 1, *each) for each in product((-1, 1), repeat=4)]) / math.sqrt(5)
         features = [signs, np.eye(6)[[0] * len(signs)]]
         model = LinearMDP.from_mdp(coins(len(signs)).to_mdp(), features)
-        yield Problem(model, Mean(), theorem.objective, episodes=1000)
+        yield Problem(model, Mean(), theorem.objective, episodes=10**4)
 
     described = "Each of 16 actions tosses a fair coin. Their features are a cube's corners, d = 6."
     return in_trials(theorem, problems, described, power=power)
@@ -85,9 +81,6 @@ def on_sure_reward(theorem: TheoremTrial, power: Power) -> Evidence:
 
     described = "One state and one action, which pays 1 at each of three steps; d = 1."
     return in_trials(theorem, problems, described, power=power)
-
-
-
 
 
 def as_proved(

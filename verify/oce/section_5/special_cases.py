@@ -29,8 +29,8 @@ from ocerl.verify.evidence.exact_model import ExactModel, move, show
 from ocerl.verify.evidence.linear_models import by_next_state, random_model
 from ocerl.verify.evidence.problem import Problem
 from ocerl.verify.evidence.trials import Trials
-from ocerl.verify.oce.appendix_d.norms import S, often_extreme
 from ocerl.verify.oce.section_5.repaired import RISKS
+from ocerl.verify.oce.symbols import LINEAR
 
 
 def _one_hot_too_large(_: Effort) -> Finding:
@@ -48,8 +48,8 @@ def _one_hot_too_large(_: Effort) -> Finding:
 def _one_hot_integrals(effort: Effort) -> Finding:
     rng, models, ratios = effort.rng(), effort.trials(10), []
     for _ in range(models):
-        mdp = random_mdp(S=S, A=2, horizon=1, seed=int(rng.integers(1 << 30)))
-        w = by_next_state(mdp.step(1)).reshape(-1, S) @ (2 * often_extreme(rng, S, 50) - 1)
+        mdp = random_mdp(S=3, A=2, horizon=1, seed=int(rng.integers(1 << 30)))
+        w = by_next_state(mdp.step(1)).reshape(-1, 3) @ rng.uniform(-3, 3, (3, 50)).clip(-1, 1)
         ratios.append(np.linalg.norm(w, axis=0).max() / math.sqrt(len(w)))
     return Finding(
         max(ratios) <= 1 + FLOAT_TOLERANCE,
@@ -131,6 +131,7 @@ CLAIMS = (
         place="Section 5, after equation 4",
         statement="With one-hot features and d = SA, every tabular model meets the conditions of a "
         "linear MDP, among them ∫‖μ_h(s)‖ ds ≤ √d. The entropic paper says the same.",
+        symbols=LINEAR,
         verdict=Verdict.REFUTED,
         evidence=(
             Evidence(Kind.WITNESS, _one_hot_too_large),

@@ -1,19 +1,13 @@
 """Theorem 5.1 of the OCE paper, the linear bound for the dynamic objective, and its repair."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ocerl.verify.evidence.exact_model import Rule
-from ocerl.verify.oce.section_5.printed import CONSTANT, NORMS, linear_problem
-from ocerl.verify.evidence.trials import DELTA, FINE_GRID, TheoremTrial, Trials, in_trials
-from ocerl.verify.claim import Control, Evidence, Finding, Effort, Kind, Form, Power, Proof, Claim
-from ocerl.verify.oce.controls import as_printed
-from ocerl.verify.evidence.problem import Problem
-from dataclasses import replace
 from ocerl.base.arrays import Floats
 from ocerl.bounds.catalogue import statement
 from ocerl.bounds.papers import OCE_PAPER
@@ -21,28 +15,42 @@ from ocerl.risk.exact import Interval, certainly_less, interval
 from ocerl.risk.utilities import CVaR
 from ocerl.verify.claim import (
     Claim,
+    Control,
     Effort,
     Evidence,
     Finding,
     Form,
     Kind,
+    Power,
     Proof,
     Severity,
 )
-from ocerl.verify.evidence.exact_model import ExactModel, Move, move, playing, show
-from ocerl.verify.evidence.trials import DELTA, Trials
+from ocerl.verify.evidence.exact_model import ExactModel, Move, Rule, move, playing, show
+from ocerl.verify.evidence.problem import Problem
+from ocerl.verify.evidence.trials import DELTA, TheoremTrial, Trials, in_trials
+from ocerl.verify.oce.controls import as_printed
 from ocerl.verify.oce.models import HALF
 from ocerl.verify.oce.root_causes import (
     STEEP_BELOW_ZERO,
 )
 from ocerl.verify.oce.section_5.printed import (
-    LINEAR,
+    PRINTED_SETTING,
     basis_norm,
     floats_agree,
     has_the_bonus,
+    linear_problem,
     printed_beta,
 )
-from ocerl.verify.oce.section_5.repaired import EPSILON, PROOFS, RADIUS, RISKS, SETTING, as_proved, dynamic_sum, static_sum, on_many_directions, on_random_models, on_sure_reward
+from ocerl.verify.oce.section_5.repaired import (
+    PROOFS,
+    SETTING,
+    as_proved,
+    dynamic_sum,
+    on_many_directions,
+    on_random_models,
+    on_sure_reward,
+)
+from ocerl.verify.oce.symbols import LINEAR
 
 
 def _chain(H: int) -> ExactModel:
@@ -122,54 +130,66 @@ def _proofs_sum(trials: Trials, g: Floats) -> Any:
 
 
 _REPAIRED = TheoremTrial("oce-5.1-repaired", measured=Trials.norms)
-_ON_THE_CHAIN = in_trials(
-    replace(_REPAIRED, measured=lambda trials: {"U": trials.norms()["U"]}),
-    lambda _: (_chain_problem(playing(0), K=10**12), _chain_problem(None, K=10**18)),
-    "The chain that refutes oce-5.1, under its log and a uniform one, against the first sum.",
-    controls=(as_printed("Theorem 5.1", claim="oce-5.1"),),
-)
+
+
+def _on_the_chain(log: str, problem: Callable[[], Problem], *controls: Control) -> Evidence:
+    first_sum = replace(_REPAIRED, measured=lambda trials: {"U": trials.norms()["U"]})
+    described = f"The chain that refutes oce-5.1, under {log}, against the first of the two sums."
+    return in_trials(first_sum, lambda _: (problem(),), described, controls=controls)
 
 
 CLAIMS = (
     Claim(
-id="oce-5.1",
-title="Theorem 5.1: the suboptimality of DOCE-PLSVI",
-paper=OCE_PAPER,
-form=Form.THEOREM,
-number="5.1",
-statement="With probability 1 − δ, Algorithm 3 has SubOpt ≤ Õ(d·Σ_h (1 + u(H−h))·U_h). "
-"Its proof gives 2·Σ_h β_h·U_h.",
-assumptions=f"{LINEAR}; β_h = c₀·d·(1 + u(H−h))·√log(2dHK/δ). The theorem asks for no "
-        "coverage. It says “static-OCE”; we read “dynamic”, as its algorithm and SubOpt_D do.",
-symbols=NORMS | CONSTANT,
-verdict=statement("oce-5.1").verdict,
-evidence=(
+        id="oce-5.1",
+        title="Theorem 5.1: the suboptimality of DOCE-PLSVI",
+        paper=OCE_PAPER,
+        form=Form.THEOREM,
+        number="5.1",
+        statement="With probability 1 − δ, Algorithm 3 has SubOpt ≤ Õ(d·Σ_h (1 + u(H−h))·U_h). "
+        "Its proof gives 2·Σ_h β_h·U_h.",
+        assumptions=f"{PRINTED_SETTING}; β_h = c₀·d·(1 + u(H−h))·√log(2dHK/δ). "
+        "The theorem asks for no coverage. It says “static-OCE”; we read “dynamic”, since it is "
+        "about Algorithm 3 and the dynamic suboptimality.",
+        symbols=LINEAR,
+        verdict=statement("oce-5.1").verdict,
+        evidence=(
             Evidence(Kind.WITNESS, _rare_chain),
             Evidence(Kind.WITNESS, _longer_chains),
             Evidence(Kind.PROPERTY, partial(has_the_bonus, "oce-5.1")),
         ),
-rests_on=("oce-B.7", "oce-D.1", "oce-D.2", "oce-D.3", "oce-D.4", "oce-linear-constant"),
-cause="u is not 1-Lipschitz below 0, so an error in a rare state grows by up to u′(h−H) "
+        rests_on=("oce-B.7", "oce-D.1", "oce-D.2", "oce-D.3", "oce-D.4", "oce-linear-constant"),
+        cause="u is not 1-Lipschitz below 0, so an error in a rare state grows by up to u′(h−H) "
         "at each earlier step; U_h weighs it by its plain probability. For the mean and the large "
         "c₀ we know no violation, though Lemma D.4 leaves a gap in the proof there too.",
-severity=Severity.FALSE,
-root_cause=STEEP_BELOW_ZERO,
-repair="oce-5.1-repaired scales β by −u(h−H), and either weighs step h by the product of "
+        severity=Severity.FALSE,
+        root_cause=STEEP_BELOW_ZERO,
+        repair="oce-5.1-repaired scales β by −u(h−H), and either weighs step h by the product of "
         "the earlier slopes or takes the largest norm that π* can reach.",
-),
+    ),
     Claim(
-id="oce-5.1-repaired",
-title="Theorem 5.1, repaired: the suboptimality of DOCE-PLSVI",
-form=Form.THEOREM,
-statement="Run Algorithm 3 with β = g_h = (1 + M_h)√d + M_h·G, where M_h = −u(h−H). With "
-"probability 1 − δ, V̂₁ ≤ V^π̂ and SubOpt ≤ V* − V̂₁ ≤ 2·min{Σ_h (Π_{j<h} "
-"u′(j−H))·g_h·U_h, Σ_h g_h·n̄_h}.",
-assumptions=SETTING,
-symbols=NORMS | RADIUS | {"n̄_h": "the largest of the norms whose mean is U_h"},
-verdict=_REPAIRED.statement.verdict,
-evidence=(_ON_THE_CHAIN, on_random_models(_REPAIRED, _dynamic_errors), on_many_directions(_REPAIRED, Power(bonus=0)), on_sure_reward(_REPAIRED, Power(bound=0)), Evidence(Kind.PROPERTY, partial(as_proved, _REPAIRED, _proofs_sum)),),
-proof=Proof(PROOFS, "Theorem 5.1, repaired"),
-rests_on=("oce-A.1", "oce-B.1-repaired", "oce-D.1-repaired", "oce-uniform-concentration"),
-repairs="oce-5.1",
-),
+        id="oce-5.1-repaired",
+        title="Theorem 5.1, repaired: the suboptimality of DOCE-PLSVI",
+        form=Form.THEOREM,
+        statement="Run Algorithm 3 with β = g_h = (1 + M_h)√d + M_h·G, where M_h = −u(h−H). With "
+        "probability 1 − δ, V̂₁ ≤ V^π̂ and SubOpt ≤ V* − V̂₁ ≤ 2·min{Σ_h (Π_{j<h} "
+        "u′(j−H))·g_h·U_h, Σ_h g_h·n̄_h}.",
+        assumptions=SETTING,
+        symbols=LINEAR | {"n̄_h": "the largest of the norms whose mean is U_h"},
+        verdict=_REPAIRED.statement.verdict,
+        evidence=(
+            _on_the_chain(
+                "the same log",
+                partial(_chain_problem, playing(0), K=10**12),
+                as_printed("Theorem 5.1", claim="oce-5.1"),
+            ),
+            _on_the_chain("a uniform log", partial(_chain_problem, None, K=10**18)),
+            on_random_models(_REPAIRED, _dynamic_errors),
+            on_many_directions(_REPAIRED, Power(bonus=0.1)),
+            on_sure_reward(_REPAIRED, Power(bound=0.5)),
+            Evidence(Kind.PROPERTY, partial(as_proved, _REPAIRED, _proofs_sum)),
+        ),
+        proof=Proof(PROOFS, "Theorem 5.1, repaired"),
+        rests_on=("oce-A.1", "oce-B.1-repaired", "oce-D.1-repaired", "oce-uniform-concentration"),
+        repairs="oce-5.1",
+    ),
 )

@@ -8,12 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from ocerl.verify.oce.section_5.printed import CONSTANT, NORMS, linear_problem
-from ocerl.verify.evidence.trials import DELTA, FINE_GRID, TheoremTrial, Trials, in_trials
-from ocerl.verify.claim import Control, Evidence, Finding, Effort, Kind, Form, Power, Proof, Claim
-from ocerl.verify.oce.controls import as_printed
-from ocerl.verify.evidence.problem import Problem
-from dataclasses import replace
 from ocerl.base.arrays import Floats
 from ocerl.bounds.catalogue import statement
 from ocerl.bounds.papers import OCE_PAPER
@@ -27,25 +21,39 @@ from ocerl.verify.claim import (
     Finding,
     Form,
     Kind,
+    Power,
     Proof,
     Severity,
 )
 from ocerl.verify.evidence.exact_model import ExactModel, move, playing, show
 from ocerl.verify.evidence.linear_models import by_next_state, random_problem
-from ocerl.verify.evidence.trials import DELTA, Trials
+from ocerl.verify.evidence.problem import Problem
+from ocerl.verify.evidence.trials import DELTA, TheoremTrial, Trials, in_trials
+from ocerl.verify.oce.controls import as_printed
 from ocerl.verify.oce.models import HALF, THIRD
 from ocerl.verify.oce.root_causes import (
     RANGE_BELOW_ZERO,
 )
 from ocerl.verify.oce.section_5.printed import (
-    LINEAR,
+    PRINTED_SETTING,
     basis_norm,
     floats_agree,
     has_the_bonus,
+    linear_problem,
     printed_beta,
 )
-from ocerl.verify.oce.section_5.repaired import EPSILON, PROOFS, RADIUS, RISKS, SETTING, as_proved, dynamic_sum, static_sum, on_many_directions, on_random_models, on_sure_reward
-
+from ocerl.verify.oce.section_5.repaired import (
+    EPSILON,
+    PROOFS,
+    RISKS,
+    SETTING,
+    as_proved,
+    on_many_directions,
+    on_random_models,
+    on_sure_reward,
+    static_sum,
+)
+from ocerl.verify.oce.symbols import LINEAR, TABULAR
 
 _MIX = (2 * THIRD, 2 * THIRD, -THIRD)
 """The features of the fourth action, which is never logged. The others' are the basis vectors."""
@@ -102,7 +110,9 @@ def _no_bonus_under_cvar(_: Effort) -> Finding:
     model = ExactModel(steps, "start")
     loss = model.optimum(risk, objective="static") - model.static_value(risk, lambda *_: 1)
     unseen, features = Fraction(3, 4) ** K, np.eye(4)[[[0, 1], [0, 0], [1, 1]]]
-    agree = floats_agree("oce-5.2", linear_problem(model, features, risk, "static", playing(0), K=K), loss=loss)
+    agree = floats_agree(
+        "oce-5.2", linear_problem(model, features, risk, "static", playing(0), K=K), loss=loss
+    )
     return Finding(
         risk.u(Fraction(1), RATIONALS) == 0 < loss and 1 - unseen > DELTA and agree,
         "Under CVaR u(H−h) = 0, so β and the bound are 0. Take cvar:0.5, H = 2, K = 100 and d = 4. "
@@ -163,45 +173,52 @@ def _credits_as_proved(effort: Effort) -> Finding:
 
 CLAIMS = (
     Claim(
-id="oce-5.2",
-title="Theorem 5.2: the suboptimality of SOCE-PLSVI",
-paper=OCE_PAPER,
-form=Form.THEOREM,
-number="5.2",
-statement="With probability 1 − δ, Algorithm 4 has SubOpt ≤ Õ(d·Σ_h u(H−h)·U_h). Its "
-"proof gives 2·Σ_h β_h·U_h.",
-assumptions=f"{LINEAR}; β_h = c₀·d·u(H−h)·√log(2dHK/δ).",
-symbols=NORMS | CONSTANT,
-verdict=statement("oce-5.2").verdict,
-evidence=(
+        id="oce-5.2",
+        title="Theorem 5.2: the suboptimality of SOCE-PLSVI",
+        paper=OCE_PAPER,
+        form=Form.THEOREM,
+        number="5.2",
+        statement="With probability 1 − δ, Algorithm 4 has SubOpt ≤ Õ(d·Σ_h u(H−h)·U_h). Its "
+        "proof gives 2·Σ_h β_h·U_h.",
+        assumptions=f"{PRINTED_SETTING}; β_h = c₀·d·u(H−h)·√log(2dHK/δ).",
+        symbols=LINEAR,
+        verdict=statement("oce-5.2").verdict,
+        evidence=(
             Evidence(Kind.WITNESS, _nonlinear_target),
             Evidence(Kind.WITNESS, _no_bonus_under_cvar),
             Evidence(Kind.PROPERTY, partial(has_the_bonus, "oce-5.2")),
         ),
-rests_on=("oce-B.13", "oce-D.5", "oce-D.6", "oce-D.7", "oce-linear-constant"),
-cause="There are two mistakes, and each alone breaks it. First, u(H−h) is not the "
-"range of the targets, which reach below 0. Second, E V̂(s′, b − r(s, a)) is not linear "
-"in φ: w(b) depends on the pair through its reward. Appendix D.3 gets linearity from a "
-"linear law of rewards, which equation 4 does not give.",
-severity=Severity.FALSE,
-root_cause=RANGE_BELOW_ZERO,
-repair="oce-5.2-repaired regresses at the budget after the reward, where the target is "
+        rests_on=("oce-B.13", "oce-D.5", "oce-D.6", "oce-D.7", "oce-linear-constant"),
+        cause="There are two mistakes, and each alone breaks it. First, u(H−h) is not the "
+        "range of the targets, which reach below 0. Second, E V̂(s′, b − r(s, a)) is not linear "
+        "in φ: w(b) depends on the pair through its reward. Appendix D.3 gets linearity from a "
+        "linear law of rewards, which equation 4 does not give.",
+        severity=Severity.FALSE,
+        root_cause=RANGE_BELOW_ZERO,
+        repair="oce-5.2-repaired regresses at the budget after the reward, where the target is "
         "linear, and scales β by u(−h) − u(−H).",
-),
+    ),
     Claim(
-id="oce-5.2-repaired",
-title="Theorem 5.2, repaired: the suboptimality of SOCE-PLSVI",
-form=Form.THEOREM,
-statement="Regress V̂(s′, b′) − u(−b′) at each budget b′ after the reward, with "
+        id="oce-5.2-repaired",
+        title="Theorem 5.2, repaired: the suboptimality of SOCE-PLSVI",
+        form=Form.THEOREM,
+        statement="Regress V̂(s′, b′) − u(−b′) at each budget b′ after the reward, with "
         "β = g_h = (u(−h) − u(−H))(√d + G), and charge the budget a lower bound on the reward, "
         "rounded down to a grid of step ε. With probability 1 − δ, b̂ + V̂₁ is at most the deployed "
         "policy's OCE, and within 2·Σ_h (g_h + L√d)·U_h + (LH + 1)ε of the optimum, L = u′(−H).",
-assumptions=SETTING,
-symbols=NORMS | RADIUS,
-verdict=_REPAIRED.statement.verdict,
-evidence=(_ON_FOUR_ACTIONS, on_random_models(_REPAIRED, _static_errors), on_many_directions(_REPAIRED, Power(bonus=0)), on_sure_reward(_REPAIRED, Power(bound=0)), Evidence(Kind.PROPERTY, partial(as_proved, _REPAIRED, _proofs_sum)), Evidence(Kind.PROPERTY, _credits_as_proved),),
-proof=Proof(PROOFS, "Theorem 5.2, repaired"),
-rests_on=("oce-A.1", "oce-D.5-repaired", "oce-uniform-concentration"),
-repairs="oce-5.2",
-),
+        assumptions=SETTING,
+        symbols=LINEAR | {"ε": TABULAR["ε"]},
+        verdict=_REPAIRED.statement.verdict,
+        evidence=(
+            _ON_FOUR_ACTIONS,
+            on_random_models(_REPAIRED, _static_errors),
+            on_many_directions(_REPAIRED, Power(bonus=0.1)),
+            on_sure_reward(_REPAIRED, Power(bound=0.5)),
+            Evidence(Kind.PROPERTY, partial(as_proved, _REPAIRED, _proofs_sum)),
+            Evidence(Kind.PROPERTY, _credits_as_proved),
+        ),
+        proof=Proof(PROOFS, "Theorem 5.2, repaired"),
+        rests_on=("oce-A.1", "oce-D.5-repaired", "oce-uniform-concentration"),
+        repairs="oce-5.2",
+    ),
 )

@@ -33,7 +33,8 @@ from ocerl.verify.oce.models import BLIND_SPOT, TENTH, jump
 from ocerl.verify.oce.root_causes import (
     STEEP_BELOW_ZERO,
 )
-from ocerl.verify.oce.tabular_runs import ASSUMPTIONS, PROOFS, H, always, usually
+from ocerl.verify.oce.symbols import TABULAR
+from ocerl.verify.oce.tabular_runs import ASSUMPTIONS, PROOFS, H, in_every_run, in_most_runs
 from ocerl.verify.oce.theorem_3_1.quantities import (
     LEFT,
     DynamicRun,
@@ -154,10 +155,11 @@ CLAIMS = (
         number="B.6",
         statement="If |B V̂ − B̂ V̂| ≤ Γ_h, then ι_h = B V̂ − Q̂_h ≥ 0.",
         assumptions=ASSUMPTIONS,
+        symbols=TABULAR,
         verdict=Verdict.HOLDS,
         evidence=(
-            always(DynamicRun, _b6, "ι was computed wherever the condition held."),
-            always(DynamicRun, _off_the_box, _BOX),
+            in_every_run(DynamicRun, _b6, "ι was computed wherever the condition held."),
+            in_every_run(DynamicRun, _off_the_box, _BOX),
         ),
         rests_on=("oce-monotonicity",),
     ),
@@ -170,6 +172,7 @@ CLAIMS = (
         statement="With probability 1 − δ, |B V̂ − B̂ V̂| ≤ Γ_h everywhere, and "
         "SubOpt ≤ Σ_h E_π* ι_h.",
         assumptions=ASSUMPTIONS,
+        symbols=TABULAR,
         verdict=Verdict.REFUTED,
         evidence=(Evidence(Kind.WITNESS, _blind_spot), Evidence(Kind.WITNESS, _dependent_values)),
         rests_on=("oce-B.3", "oce-B.5", "oce-B.6", "oce-B.8", "oce-B.9"),
@@ -187,12 +190,13 @@ CLAIMS = (
         statement="With probability 1 − δ/2, the repaired Algorithm 1 has 0 ≤ ι_h ≤ 2Γ_h at every "
         "visited pair and 0 ≤ ι_h ≤ H − h + 1 at the others, and SubOpt ≤ Σ_h E_ω ι_h.",
         assumptions=ASSUMPTIONS,
+        symbols=TABULAR,
         verdict=Verdict.HOLDS,
         evidence=(
-            usually(
+            in_most_runs(
                 DynamicRun, _b7_repaired, "A log fails if any part does.", as_printed("Lemma B.7")
             ),
-            always(DynamicRun, _off_the_box, _BOX, repaired=True),
+            in_every_run(DynamicRun, _off_the_box, _BOX, repaired=True),
         ),
         proof=Proof(PROOFS, "The dynamic objective"),
         rests_on=("oce-B.3-repaired", "oce-B.6", "oce-B.8-repaired"),
@@ -204,6 +208,7 @@ CLAIMS = (
         form=Form.LEMMA,
         statement="Where 2^(S+1) > (SAH/δ)³K⁴, the repaired Algorithm 1 takes the radius "
         "√((S log 2 + log(2SAH/δ))/2) in place of √(2 log(SAHK/δ)).",
+        symbols=TABULAR,
         verdict=Verdict.HOLDS,
         evidence=(Evidence(Kind.EXACT, _widened_bonus),),
         proof=Proof(PROOFS, "The dynamic objective"),

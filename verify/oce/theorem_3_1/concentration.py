@@ -34,6 +34,7 @@ from ocerl.verify.oce.models import COIN, jump
 from ocerl.verify.oce.root_causes import (
     RANGE_BELOW_ZERO,
 )
+from ocerl.verify.oce.symbols import TABULAR
 from ocerl.verify.oce.tabular_runs import (
     ASSUMPTIONS,
     PROOFS,
@@ -41,7 +42,7 @@ from ocerl.verify.oce.tabular_runs import (
     H,
     S,
     ball_radius,
-    usually,
+    in_most_runs,
 )
 from ocerl.verify.oce.theorem_3_1.quantities import LEFT, DynamicRun
 
@@ -116,6 +117,7 @@ CLAIMS = (
         number="B.8",
         statement="With probability 1 − δ, (P − P̂)u(V̂ − b*) ≤ u(H − h)·√(2 log(SAHK/δ)/N).",
         assumptions="b* is in [0, H − h]; the witness takes a maximiser of the OCE.",
+        symbols=TABULAR,
         verdict=Verdict.REFUTED,
         evidence=coin_witness(
             _dynamic_integrand,
@@ -140,6 +142,7 @@ CLAIMS = (
         statement="With probability 1 − δ, at h = H − 1, every pair and every b in [0, 1] have "
         "(P − P̂)u(V̂_H − b) ≤ [u(1 − b) − u(−b)]·√(2 log(SAHK/δ)/max(1, N)).",
         assumptions=f"{ASSUMPTIONS} V̂ comes from Algorithm 1, and the logging policy is Markov.",
+        symbols=TABULAR,
         verdict=Verdict.HOLDS,
         evidence=(
             Evidence(
@@ -157,9 +160,10 @@ CLAIMS = (
         statement="With probability 1 − δ/2, for every visited pair, every V with values in "
         "[0, H − h] and every b, |(P − P̂)u(V − b)| ≤ [u(H − h − b) − u(−b)]·√(M/(2N)), where "
         "M = S log 2 + log(2SAH/δ).",
+        symbols=TABULAR,
         verdict=Verdict.HOLDS,
         evidence=(
-            usually(
+            in_most_runs(
                 DynamicRun,
                 _b8_repaired,
                 "V was the learner's own, at nine budgets.",
@@ -178,6 +182,7 @@ CLAIMS = (
         number="B.9",
         statement="r − r̂ ≤ 1/√max(1, N).",
         assumptions=ASSUMPTIONS,
+        symbols=TABULAR,
         verdict=Verdict.HOLDS,
         evidence=(
             Evidence(

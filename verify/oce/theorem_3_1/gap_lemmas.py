@@ -30,7 +30,8 @@ from ocerl.verify.oce.models import FORK, HALF
 from ocerl.verify.oce.root_causes import (
     STEEP_BELOW_ZERO,
 )
-from ocerl.verify.oce.tabular_runs import ASSUMPTIONS, PROOFS, H, always
+from ocerl.verify.oce.symbols import TABULAR
+from ocerl.verify.oce.tabular_runs import ASSUMPTIONS, PROOFS, H, in_every_run
 from ocerl.verify.oce.theorem_3_1.quantities import (
     LEFT,
     DynamicRun,
@@ -122,6 +123,7 @@ CLAIMS = (
         number="B.1",
         statement="B V* − B V̂ ≤ E_P[V* − V̂].",
         assumptions="0 ≤ V̂ ≤ V*, and V̂ comes from Algorithm 1.",
+        symbols=TABULAR,
         verdict=Verdict.REFUTED,
         evidence=_fork_witness("B V* − B V̂", "E[V* − V̂]", iota_on_right=False),
         cause="The proof takes u to be 1-Lipschitz. Below 0 its slope is at least 1, and for CVaR "
@@ -137,9 +139,10 @@ CLAIMS = (
         statement="B V* − B V̂ ≤ E_C[V* − V̂], where C is the law of Lemma B.4 at V̂, and "
         "C ≤ u′(h − H)·P.",
         assumptions="0 ≤ V̂_{h+1} ≤ H − h, and u′ is the left derivative.",
+        symbols=TABULAR,
         verdict=Verdict.HOLDS,
         evidence=(
-            always(
+            in_every_run(
                 DynamicRun,
                 _b1_repaired,
                 "Both parts were compared.",
@@ -159,6 +162,7 @@ CLAIMS = (
         number="B.2",
         statement="V*_h − V̂_h ≤ ⟨E_P[V*_{h+1} − V̂_{h+1}] + ι_h, π*⟩ − ⟨Q̂_h, π* − π̂⟩.",
         assumptions="With one action the last term is 0, so its sign, a misprint, does not matter.",
+        symbols=TABULAR,
         verdict=Verdict.REFUTED,
         evidence=_fork_witness("V*₁ − V̂₁", "E[V*₂ − V̂₂] + ι₁"),
         rests_on=("oce-B.1",),
@@ -173,9 +177,10 @@ CLAIMS = (
         form=Form.LEMMA,
         statement="V*_h − V̂_h ≤ E_C[V*_{h+1} − V̂_{h+1}] + ι_h at the optimal action.",
         assumptions=ASSUMPTIONS,
+        symbols=TABULAR,
         verdict=Verdict.HOLDS,
         evidence=(
-            always(
+            in_every_run(
                 DynamicRun,
                 _b2_repaired,
                 "Every state was compared.",
@@ -194,6 +199,7 @@ CLAIMS = (
         form=Form.LEMMA,
         number="B.3",
         statement="V*₁ − V̂₁ ≤ Σ_h E_π* ι_h.",
+        symbols=TABULAR,
         verdict=Verdict.REFUTED,
         evidence=_fork_witness("V*₁ − V̂₁", "ι₁ + E ι₂"),
         rests_on=("oce-B.2",),
@@ -210,9 +216,10 @@ CLAIMS = (
         statement="V*₁ − V̂₁ ≤ Σ_h E_ω ι_h, where ω is the occupancy of π* under the kernels C, and "
         "ω_h ≤ Λ_h d*_h with Λ_h = Π_{i<h} u′(i − H).",
         assumptions=ASSUMPTIONS,
+        symbols=TABULAR,
         verdict=Verdict.HOLDS,
         evidence=(
-            always(
+            in_every_run(
                 DynamicRun,
                 _b3_repaired,
                 "Both parts were compared.",
@@ -232,8 +239,9 @@ CLAIMS = (
         number="B.4",
         statement="OCE(V̂) − OCE(V^π̂) ≤ E_C[V̂ − V^π̂], where C = P·B is a law and B is a "
         "supergradient of u at V^π̂ − b with mean 1.",
+        symbols=TABULAR | {"B": "the weights that reweight P"},
         verdict=Verdict.HOLDS,
-        evidence=(always(DynamicRun, _b4, "Every step, state and action was compared."),),
+        evidence=(in_every_run(DynamicRun, _b4, "Every step, state and action was compared."),),
         rests_on=("oce-A.1",),
     ),
     Claim(
@@ -244,8 +252,9 @@ CLAIMS = (
         number="B.5",
         statement="V̂₁ − V^π̂₁ ≤ Σ_h E_ω[−ι_h], where ω is the occupancy of π̂ under the kernels C.",
         assumptions=ASSUMPTIONS,
+        symbols=TABULAR,
         verdict=Verdict.HOLDS,
-        evidence=(always(DynamicRun, _b5, "Both sides were computed for each log."),),
+        evidence=(in_every_run(DynamicRun, _b5, "Both sides were computed for each log."),),
         rests_on=("oce-B.4",),
     ),
 )

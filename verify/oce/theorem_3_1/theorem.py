@@ -35,6 +35,7 @@ from ocerl.verify.oce.models import HALF, TENTH, chain
 from ocerl.verify.oce.root_causes import (
     STEEP_BELOW_ZERO,
 )
+from ocerl.verify.oce.symbols import TABULAR
 from ocerl.verify.oce.tabular_runs import ASSUMPTIONS, PROOFS, log_term
 from ocerl.verify.oce.tabular_trials import (
     SAMPLING,
@@ -138,6 +139,7 @@ CLAIMS = (
         statement="With probability 1 − δ, SubOpt ≤ Õ(√(C*S/K)·Σ_h w_h), where "
         "w_h = u(H − h) − u(h − H). The proof gives 2√(C*S/K)·Σ_h (1 + w_h√(2 log(SAHK/δ))).",
         assumptions=ASSUMPTIONS,
+        symbols=TABULAR,
         verdict=statement("oce-3.1").verdict,
         evidence=(
             Evidence(Kind.WITNESS, _mirror_chains),
@@ -173,6 +175,7 @@ CLAIMS = (
         "√(2z_h) + 8(H − h + 1) z_h log(2SH/δ)]. Here z_h = Λ_h C*S/K, Λ_h = Π_{i<h} u′(i − H), "
         "w_h = u(H − h) − u(h − H) and ρ² = max(2 log(SAHK/δ), (S log 2 + log(2SAH/δ))/2).",
         assumptions=f"{ASSUMPTIONS} C* is that of a deterministic optimal policy.",
+        symbols=TABULAR,
         verdict=statement("oce-3.1-repaired").verdict,
         evidence=(
             in_trials(
@@ -183,8 +186,8 @@ CLAIMS = (
             ),
             on_hard_family(_REPAIRED),
             on_random_models(_REPAIRED),
-            on_many_coins(_REPAIRED, Power(bonus=0)),
-            on_sure_reward(_REPAIRED, Power(bound=0)),
+            on_many_coins(_REPAIRED, Power(bonus=0.1)),
+            on_sure_reward(_REPAIRED, Power(bound=0.2)),
             assembled("oce-3.1-repaired", _dynamic_sum),
         ),
         proof=Proof(PROOFS, "The dynamic objective"),

@@ -23,7 +23,8 @@ from ocerl.verify.oce.controls import as_printed
 from ocerl.verify.oce.root_causes import (
     RANGE_BELOW_ZERO,
 )
-from ocerl.verify.oce.tabular_runs import ASSUMPTIONS, PROOFS, A, always, usually
+from ocerl.verify.oce.symbols import TABULAR
+from ocerl.verify.oce.tabular_runs import ASSUMPTIONS, PROOFS, A, in_every_run, in_most_runs
 from ocerl.verify.oce.theorem_3_2.quantities import FIRST_BUDGETS, StaticRun
 
 
@@ -101,8 +102,11 @@ CLAIMS = (
         form=Form.LEMMA,
         number="B.10",
         statement="For any π, V^π₁ − V̂₁ = Σ_h E_π[ι_h + ⟨Q̂_h, π − π̂⟩], from any first budget.",
+        symbols=TABULAR,
         verdict=Verdict.HOLDS,
-        evidence=(always(StaticRun, _b10, "π was uniform, and V^π came from its law of returns."),),
+        evidence=(
+            in_every_run(StaticRun, _b10, "π was uniform, and V^π came from its law of returns."),
+        ),
     ),
     Claim(
         id="oce-B.11",
@@ -111,8 +115,9 @@ CLAIMS = (
         form=Form.LEMMA,
         number="B.11",
         statement="V*₁ − V̂₁ ≤ Σ_h E_π* ι_h, from any first budget.",
+        symbols=TABULAR,
         verdict=Verdict.HOLDS,
-        evidence=(always(StaticRun, _b11, "Every first budget was compared."),),
+        evidence=(in_every_run(StaticRun, _b11, "Every first budget was compared."),),
         rests_on=("oce-B.10",),
     ),
     Claim(
@@ -124,10 +129,11 @@ CLAIMS = (
         statement="If |E V̂ − Ê V̂| ≤ Γ_h, then 0 ≤ ι_h ≤ 2Γ_h.",
         assumptions="The upper clip is u(H − h + 1 − b), as in Algorithm 2; the proof writes "
         "u(H − h − b).",
+        symbols=TABULAR,
         verdict=Verdict.HOLDS,
         evidence=(
-            always(StaticRun, _b12, "ι was computed wherever the condition held."),
-            always(StaticRun, _off_the_box, _BOX),
+            in_every_run(StaticRun, _b12, "ι was computed wherever the condition held."),
+            in_every_run(StaticRun, _off_the_box, _BOX),
         ),
     ),
     Claim(
@@ -138,6 +144,7 @@ CLAIMS = (
         number="B.13",
         statement="With probability 1 − δ, |E V̂ − Ê V̂| ≤ Γ_h everywhere, and then "
         "SubOpt ≤ Σ_h E_π* ι_h.",
+        symbols=TABULAR,
         verdict=Verdict.REFUTED,
         evidence=coin_witness(
             _static_integrand, gap=exact_u(0) - exact_u(-1), two_sided=True, summary=_AT_BUDGET_ONE
@@ -156,15 +163,16 @@ CLAIMS = (
         "visited pair and 0 ≤ ι_h ≤ u(H − h + 1 − b) − u(−b) at the others, and "
         "V*₁ − V^π̂₁ ≤ Σ_h E_π* ι_h from every first budget.",
         assumptions=ASSUMPTIONS,
+        symbols=TABULAR,
         verdict=Verdict.HOLDS,
         evidence=(
-            usually(
+            in_most_runs(
                 StaticRun,
                 _b13_repaired,
                 "A log fails if any part does.",
                 as_printed("Lemma B.13", repaired=False),
             ),
-            always(StaticRun, _off_the_box, _BOX, repaired=True),
+            in_every_run(StaticRun, _off_the_box, _BOX, repaired=True),
         ),
         proof=Proof(PROOFS, "The static objective"),
         rests_on=("oce-B.11", "oce-B.12", "oce-B.14-repaired"),
@@ -178,6 +186,7 @@ CLAIMS = (
         number="B.14",
         statement="With probability 1 − δ, E V̂ − Ê V̂ ≤ u(H − h − b)·√(2 log(SAHK/δ)/N).",
         assumptions="The larger factor u(H − h) of Algorithm 2 is tried in place of u(H − h − b).",
+        symbols=TABULAR,
         verdict=Verdict.REFUTED,
         evidence=coin_witness(
             _static_integrand, gap=exact_u(0) - exact_u(-1), two_sided=False, summary=_AT_BUDGET_ONE
@@ -195,9 +204,10 @@ CLAIMS = (
         "|(P − P̂)V̂(·, b′)| ≤ [u(H − h − b′) − u(−b′)]·√(M/(2N)), where "
         "M = S log 2 + log(2SAH/δ).",
         assumptions=ASSUMPTIONS,
+        symbols=TABULAR,
         verdict=Verdict.HOLDS,
         evidence=(
-            usually(
+            in_most_runs(
                 StaticRun,
                 _b14_repaired,
                 "A log fails if any budget does.",

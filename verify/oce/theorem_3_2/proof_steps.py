@@ -23,6 +23,7 @@ from ocerl.verify.oce.models import FOLDED_HISTORY, HALF, UNSEEN_ARM
 from ocerl.verify.oce.root_causes import (
     RANGE_BELOW_ZERO,
 )
+from ocerl.verify.oce.symbols import TABULAR
 
 
 def _unseen_arm(effort: Effort) -> Finding:
@@ -73,6 +74,7 @@ CLAIMS = (
         paper=OCE_PAPER,
         place="Algorithm 2 and Lemma B.13",
         statement="The bonus covers the error at a pair with N = 0, where P̂ = r̂ = 0.",
+        symbols=TABULAR,
         verdict=Verdict.REFUTED,
         evidence=(Evidence(Kind.WITNESS, _unseen_arm),),
         cause="Values with a positive budget are negative, so an estimate of 0 is optimistic.",
@@ -86,6 +88,7 @@ CLAIMS = (
         paper=OCE_PAPER,
         place="Appendix B.4",
         statement="Σ_{s,a} √d*_h(s, a) ≤ √S for the optimal policy of the static objective.",
+        symbols=TABULAR,
         verdict=Verdict.REFUTED,
         evidence=(Evidence(Kind.WITNESS, _support_exceeds_states),),
         cause="The optimal action depends on the budget as well as the state.",

@@ -27,7 +27,8 @@ from ocerl.verify.claim import (
 from ocerl.verify.evidence.binomial import FLOAT_TOLERANCE
 from ocerl.verify.evidence.trials import DELTA, FINE_GRID, TheoremTrial
 from ocerl.verify.oce.controls import as_printed
-from ocerl.verify.oce.tabular_runs import ASSUMPTIONS, LEVELS, PROOFS, always, ball_radius
+from ocerl.verify.oce.symbols import TABULAR
+from ocerl.verify.oce.tabular_runs import ASSUMPTIONS, LEVELS, PROOFS, ball_radius, in_every_run
 from ocerl.verify.oce.tabular_trials import (
     SAMPLING,
     assembled,
@@ -113,12 +114,13 @@ CLAIMS = (
         "value, and SubOpt ≤ V* − V̂ ≤ ε + Σ_h [2(u(−h) − u(−H))√(Mz) + 8(u(1 − h) − u(−H)) zℓ]. "
         "Here z = C*n/K, ℓ = log(2SAH/δ) and M = S log 2 + ℓ.",
         assumptions=f"{ASSUMPTIONS} {_STATIC_ASSUMPTIONS}",
+        symbols=TABULAR,
         verdict=statement("oce-3.2-repaired").verdict,
         evidence=(
             on_hard_family(_REPAIRED, _PRINTED),
             on_random_models(_REPAIRED),
-            on_many_coins(_REPAIRED, Power(bonus=0)),
-            on_sure_reward(_REPAIRED, Power(bound=0)),
+            on_many_coins(_REPAIRED, Power(bonus=0.5)),
+            on_sure_reward(_REPAIRED, Power(bound=0.2)),
             assembled("oce-3.2-repaired", _static_sum, epsilon=0.5),
         ),
         proof=Proof(PROOFS, "The static objective"),
@@ -132,6 +134,7 @@ CLAIMS = (
         statement="With random rewards, oce-3.2-repaired holds with u(1 − h) in place of u(−h), "
         "and with the number of possible pairs of next state and reward in place of S in M.",
         assumptions=f"Rewards are in [0, 1], and the start is fixed. {_STATIC_ASSUMPTIONS}",
+        symbols=TABULAR,
         verdict=statement("oce-3.2-repaired-random").verdict,
         evidence=(
             on_hard_family(_RANDOM, _PRINTED),
@@ -140,8 +143,8 @@ CLAIMS = (
                 "Each pair pays one of two rewards, jointly with its next state.",
                 payouts=2,
             ),
-            on_many_coins(_RANDOM, Power(bonus=0)),
-            on_sure_reward(_RANDOM, Power(bound=0)),
+            on_many_coins(_RANDOM, Power(bonus=0.2)),
+            on_sure_reward(_RANDOM, Power(bound=0.2)),
             Evidence(Kind.PROPERTY, _follows_the_random_box),
             assembled("oce-3.2-repaired-random", partial(_static_sum, random=True), epsilon=0.05),
         ),
@@ -156,6 +159,7 @@ CLAIMS = (
         statement="If rewards are rounded down to the grid, in learning and in deployment, "
         "oce-3.2-repaired holds with Hε added to its bound.",
         assumptions=ASSUMPTIONS,
+        symbols=TABULAR,
         verdict=Verdict.HOLDS,
         evidence=(
             on_hard_family(_REPAIRED, _PRINTED),
@@ -165,8 +169,8 @@ CLAIMS = (
                 levels=19,
                 allowance=3 * FINE_GRID,
             ),
-            on_many_coins(_REPAIRED, Power(bonus=0)),
-            on_sure_reward(_REPAIRED, Power(bound=0), reward=0.997, allowance=3 * FINE_GRID),
+            on_many_coins(_REPAIRED, Power(bonus=0.5)),
+            on_sure_reward(_REPAIRED, Power(bound=0.5), reward=0.997, allowance=3 * FINE_GRID),
         ),
         proof=Proof(PROOFS, "Rewards off the grid"),
         rests_on=("oce-3.2-repaired",),
@@ -178,8 +182,9 @@ CLAIMS = (
         form=Form.LEMMA,
         statement="The best first budget on a grid of step ε is worth at least V* − ε.",
         assumptions="Rewards are multiples of ε.",
+        symbols=TABULAR,
         verdict=Verdict.HOLDS,
-        evidence=(always(StaticRun, _grid_error, "V* came from `plan`."),),
+        evidence=(in_every_run(StaticRun, _grid_error, "V* came from `plan`."),),
         proof=Proof(PROOFS, "The static objective"),
         rests_on=("oce-A.1",),
     ),

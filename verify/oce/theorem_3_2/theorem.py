@@ -36,6 +36,7 @@ from ocerl.verify.oce.models import TWO_ARMS
 from ocerl.verify.oce.root_causes import (
     RANGE_BELOW_ZERO,
 )
+from ocerl.verify.oce.symbols import TABULAR
 from ocerl.verify.oce.tabular_runs import ASSUMPTIONS, log_term
 from ocerl.verify.oce.tabular_trials import (
     assembled,
@@ -219,6 +220,7 @@ CLAIMS = (
         "2√(2C*S log(SAHK/δ)/K)·Σ_h u(H − h).",
         assumptions=f"{ASSUMPTIONS} Both the paper's SubOpt and that of the deployed policy are "
         "tried, and so is a pessimistic value for unvisited pairs.",
+        symbols=TABULAR,
         verdict=statement("oce-3.2").verdict,
         evidence=(
             _TWO_ARMS_WITNESS,
@@ -241,6 +243,7 @@ CLAIMS = (
         statement="On the hard family and on random models, the suboptimality of Algorithm 2 stays "
         "under the printed bound. This does not show the theorem: see oce-3.2.",
         assumptions="On the hard family, unvisited pairs first get the pessimistic value u(−b).",
+        symbols=TABULAR,
         verdict=Verdict.CONDITIONAL,
         evidence=(
             on_random_models(_PRINTED),

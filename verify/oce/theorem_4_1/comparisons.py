@@ -31,6 +31,7 @@ from ocerl.verify.oce.root_causes import (
     CONVEX_UTILITY,
     RARE_PRIZE,
 )
+from ocerl.verify.oce.symbols import LOWER
 
 MEAN, CVAR, ENTROPIC = RISKS["mean"], RISKS["CVaR"], RISKS["entropic"]
 HALF = Rational(1, 2)
@@ -170,6 +171,7 @@ CLAIMS = (
         statement="For u(t) = t both bounds are of order H²√(C*S/K), as for risk-neutral "
         "pessimistic value iteration with a Hoeffding bonus, and share √(C*S) with Xie et al.",
         assumptions="The minimax rate has H^1.5 in place of H².",
+        symbols=LOWER,
         verdict=Verdict.HOLDS,
         evidence=(decided(Kind.IDENTITY, "Against Yin and Wang's VPVI.", _hoeffding),),
     ),
@@ -180,6 +182,7 @@ CLAIMS = (
         place="abstract",
         statement="The lower bound matches the upper bounds, and certifies that the algorithms "
         "are optimal.",
+        symbols=LOWER,
         verdict=Verdict.REFUTED,
         evidence=(decided(Kind.WITNESS, "Take the mean and ρ = 1/2.", _horizon_gap),),
         cause="Even under the mean the ratio grows like √H, which no logarithm absorbs. Section 4 "
@@ -194,6 +197,7 @@ CLAIMS = (
         paper=OCE_PAPER,
         place="after Theorem 4.1",
         statement="Theorems 3.1, 3.2 and 4.1 all depend on C*, S and K through √(C*S/K).",
+        symbols=LOWER,
         verdict=Verdict.HOLDS,
         evidence=(decided(Kind.IDENTITY, "For a symbolic u.", _same_sizes),),
     ),
@@ -205,6 +209,7 @@ CLAIMS = (
         statement="With b₁* = cρH, the lower bound gives Ω(u(cρH)·√(C*SH/K)).",
         assumptions="It is read as a consequence, not an equality: by concavity the risk factor "
         "Δ = u(ρH − b₁*) − u(−b₁*) is at least u(ρH), and that is at least u(cρH).",
+        symbols=LOWER,
         verdict=Verdict.HOLDS,
         evidence=(decided(Kind.IDENTITY, "Each ratio shows Δ ≥ u(ρH).", _simplified),),
     ),
@@ -215,6 +220,7 @@ CLAIMS = (
         place="after Theorem 4.1",
         statement="For u(t) = t the lower bound matches that of Xie et al., and so shares √(C*S) "
         "with Rashidinejad et al.",
+        symbols=LOWER,
         verdict=Verdict.HOLDS,
         evidence=(decided(Kind.IDENTITY, "The ratio is a constant.", _xie),),
     ),
@@ -225,7 +231,7 @@ CLAIMS = (
         place="after Theorem 4.1",
         statement="At ρ = 1 − 2/c₂ the risk factor is that of Xu et al.",
         assumptions="The quotation has C*, which has no meaning online, where A is expected.",
-        symbols={"c₂": "a constant above 2 in the bound of Xu et al."},
+        symbols=LOWER | {"c₂": "a constant above 2 in the bound of Xu et al."},
         verdict=Verdict.HOLDS,
         unchecked="We could not confirm their bound from its source. As the paper quotes it, its "
         "risk factor is that of Theorem 4.1 by definition.",
@@ -237,6 +243,7 @@ CLAIMS = (
         place="after Theorem 4.1",
         statement="Under CVaR, ρ = √(α^(2 − n)) gives the risk factor of Chen et al.",
         assumptions="n = H − 1, which gives their power of α if the risk factor is ρH/α.",
+        symbols=LOWER,
         verdict=Verdict.REFUTED,
         evidence=(decided(Kind.WITNESS, "Take α = 1/2, any H ≥ 2 and any ρ.", _chen),),
         cause=f"{_ZERO_UNDER_CVAR} The proposed ρ also exceeds 1 once n > 2.",
@@ -250,6 +257,7 @@ CLAIMS = (
         paper=OCE_PAPER,
         place="after Theorem 4.1",
         statement="Under CVaR, ρ = √α gives the risk factor 1/√α of Wang et al.",
+        symbols=LOWER,
         verdict=Verdict.REFUTED,
         evidence=(decided(Kind.WITNESS, "Take α = 1/2, any H ≥ 2 and any ρ.", _wang),),
         cause=_ZERO_UNDER_CVAR,
@@ -263,6 +271,7 @@ CLAIMS = (
         statement="In α, oce-4.1-repaired matches the lower bound of Wang et al., and "
         "oce-iterated-cvar-lower that of Chen et al.",
         assumptions="α ≤ 1/2.",
+        symbols=LOWER,
         verdict=Verdict.HOLDS,
         evidence=(decided(Kind.IDENTITY, "The ratios are free of α.", _repaired_risk_factors),),
         rests_on=("oce-4.1-repaired", "oce-iterated-cvar-lower"),
@@ -274,6 +283,7 @@ CLAIMS = (
         place="after Theorem 4.1",
         statement="With u(t) = (e^(|β|t) − 1)/|β| the risk factor is exponential in |β|H, like "
         "those of Fei et al. and of the entropic paper.",
+        symbols=LOWER,
         verdict=Verdict.REFUTED,
         evidence=(decided(Kind.WITNESS, "Take any β and ρ = 1/2.", _entropic_factor),),
         cause="That u is convex, so it defines no OCE and Theorem 4.1 does not cover it. For the "
@@ -290,6 +300,7 @@ CLAIMS = (
         "(e^(|β|H/2)/|β|)·√(C*S/K) in H. So an exponential factor is necessary offline, as the "
         "entropic paper conjectures. The upper bounds have twice this exponent.",
         assumptions="|β|(H − 2) ≥ log 2, C* ≤ A and K ≥ C*S/θ.",
+        symbols=LOWER,
         verdict=Verdict.HOLDS,
         evidence=(
             decided(Kind.IDENTITY, "The limit is positive.", _exponential_lower_bound),

@@ -28,6 +28,7 @@ from ocerl.verify.oce.controls import as_printed
 from ocerl.verify.oce.root_causes import (
     LOWER_BOUND_PROOF,
 )
+from ocerl.verify.oce.symbols import LOWER
 from ocerl.verify.oce.theorem_4_1.losses import PROOFS, within
 from ocerl.verify.oce.theorem_4_1.proof_steps import TAU, P
 
@@ -114,6 +115,7 @@ CLAIMS = (
         number="C.1",
         statement="On the hard family SubOpt_D = SubOpt_S, and both are the difference of the "
         "OCEs of two coins with chances p + τ and p.",
+        symbols=LOWER,
         verdict=Verdict.REFUTED,
         evidence=(Evidence(Kind.WITNESS, _objectives_differ),),
         cause="A bandit state loops, so the step at which it is left is random. The dynamic "
@@ -129,6 +131,7 @@ CLAIMS = (
         form=Form.LEMMA,
         number="C.2",
         statement="On the hard family, sup d*_h(s, a)/d^μ_h(s, a) < C ≤ C*.",
+        symbols=LOWER,
         verdict=Verdict.REFUTED,
         evidence=(Evidence(Kind.WITNESS, _ratio_reaches_c),),
         cause="The ratio is exactly C in a bandit state, as the proof itself finds. In the good "
@@ -143,6 +146,7 @@ CLAIMS = (
         statement="The concentrability of the hard family is exactly C. With a start step that "
         "the log enters with probability 2/C*, and C = 2, it is exactly C*.",
         assumptions="Where the actions do not differ, the log plays as π* does.",
+        symbols=LOWER,
         verdict=Verdict.HOLDS,
         evidence=(Evidence(Kind.EXACT, _coverage, (as_printed("Lemma C.2"),)),),
         proof=Proof(PROOFS, "Coverage"),

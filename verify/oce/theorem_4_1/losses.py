@@ -26,8 +26,8 @@ def coin_oce(risk: Risk, prize: float, chance: float) -> tuple[float, float]:
 
 def claimed_on(family: HardInstance, claim: str, risk: Risk, **more: Any) -> Any:
     """A lower bound's value at the family's true sizes. It is None where it does not apply."""
-    sizes = {"S": family.S + 2, "A": family.A, "H": len(family.exits), "c_star": family.c_star}
-    return bound(claim, risk, K=family.K, **sizes | more).valid
+    sizes: dict[str, Any] = {"S": family.S + 2, "H": len(family.exits), **more}
+    return bound(claim, risk, A=family.A, K=family.K, c_star=family.c_star, **sizes).valid
 
 
 def losses_of(family: HardInstance, policy: MarkovPolicy, risk: Risk, objective: str) -> Floats:

@@ -29,9 +29,16 @@ from ocerl.verify.oce.root_causes import (
     LOWER_BOUND_PROOF,
     RARE_PRIZE,
 )
+from ocerl.verify.oce.symbols import LOWER
 
 P, TAU = Fraction(1, 6), Fraction(1, 12)
 """The paper's p and τ at S = 1, H = 3, C = 2 and K = 6."""
+
+
+_COUNTS = {
+    "d_h": "the chance of being in the bandit state s_i at step h",
+    "N_h": "the number of times that the log has a state and its best arm a* at step h",
+}
 
 
 def _divergence_is_larger(_: Effort) -> Finding:
@@ -116,6 +123,7 @@ def _broken_step(
         paper=OCE_PAPER,
         place="Appendix C.2",
         statement=says,
+        symbols=LOWER | _COUNTS,
         verdict=Verdict.REFUTED,
         evidence=(Evidence(Kind.WITNESS, witness),),
         cause=cause,

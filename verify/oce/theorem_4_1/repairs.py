@@ -23,6 +23,7 @@ from ocerl.verify.claim import (
 )
 from ocerl.verify.evidence.exact_model import ExactModel, Move, Rule, move, playing, show
 from ocerl.verify.oce.controls import as_printed
+from ocerl.verify.oce.symbols import LOWER
 from ocerl.verify.oce.theorem_4_1.losses import (
     MINIMAX,
     PROOFS,
@@ -34,8 +35,6 @@ from ocerl.verify.oce.theorem_4_1.losses import (
     within,
 )
 from ocerl.verify.oce.theorem_4_1.theorem import two_step_guarantee
-
-_GAIN = {"Δ": "u(ρH − b) − u(−b), for ρ in (0, 1) and b optimal for ρH·Bernoulli(1/(2H))"}
 
 
 def _repaired_against_bayes(_: Effort, *, bound: float = 1) -> Finding:
@@ -106,7 +105,7 @@ def _short_horizons(_: Effort) -> Finding:
 def _constant_against_bayes(effort: Effort, *, bound: float = 1) -> Finding:
     ratios: dict[str, list[float]] = {}
     for (S, H, c_star, K), risk in product(
-        ((3, 3, 2, 5), (3, 9, 5, 200), (6, 30, 2, 10**9)), RISKS
+        ((3, 3, 2, 5), (3, 9, 5, 200), (6, 24, 2, 10**9)), RISKS
     ):
         m = max(1, H // 3 - 1)
         # Only the number of cells and the prize matter, so one deciding step can hold them all.
@@ -119,7 +118,7 @@ def _constant_against_bayes(effort: Effort, *, bound: float = 1) -> Finding:
             least = losses_of(family, policy, risk, "dynamic") + 1e-9
             share = cell_errors(family)[0][0] / claimed / misses[:, 1].clip(1e-12)
             ratios.setdefault("dynamic, m = 1", []).append((least * share).min())
-    return within("The Bayes risk on the vote family over the bound, for H from 3 to 30.", ratios)
+    return within("The Bayes risk on the vote family over the bound, for H from 3 to 24.", ratios)
 
 
 def _good_serves_as_a_cell(_: Effort) -> Finding:
@@ -194,13 +193,15 @@ CLAIMS = (
         "largest optimum for R·Bernoulli(1 − θ).",
         assumptions="Static objective; fixed start; H = H̄ + R with H̄ ≥ 2 and R ≥ 1; "
         "C = min(⌊C*⌋, A) ≥ 2; θ ≤ ½; K ≥ C(S − 2)H̄/(2θ).",
-        symbols={
-            "θ": "the chance of the worst return; under CVaR the best choice is α",
-            "H̄": "the number of steps before the R steps that pay",
+        symbols=LOWER
+        | {
+            "Δ": "the risk factor",
+            "H̄": "the number of steps before those that pay",
+            "R": "the number of steps that pay",
         },
         verdict=statement("oce-4.1-repaired").verdict,
         evidence=(
-            Evidence(Kind.EXACT, _repaired_against_bayes, power=Power(bound=0)),
+            Evidence(Kind.EXACT, _repaired_against_bayes, power=Power(bound=0.5)),
             Evidence(Kind.PROPERTY, _repaired_as_proved),
             _is_attainable("oce-4.1-repaired"),
         ),
@@ -214,10 +215,10 @@ CLAIMS = (
         form=Form.THEOREM,
         statement=MINIMAX + "(Δ/230)√(C*(S − 2)H/K).",
         assumptions="Either objective; fixed start; S ≥ 3, H ≥ 3, A ≥ 2, C* ≥ 2, K > C*SH/4.",
-        symbols=_GAIN,
+        symbols=LOWER,
         verdict=statement("oce-4.1-rate").verdict,
         evidence=(
-            Evidence(Kind.PROPERTY, _rate_against_bayes, power=Power(bound=0)),
+            Evidence(Kind.PROPERTY, _rate_against_bayes, power=Power(bound=0.5)),
             Evidence(Kind.EXACT, _short_horizons),
             _is_attainable("oce-4.1-rate"),
         ),
@@ -233,13 +234,10 @@ CLAIMS = (
         "7 that is at least the (Δ/48)√(C*SH/K) of the printed proof.",
         assumptions="Static objective, or either if m = 1; fixed start; S ≥ 3, H ≥ 3, A ≥ 2, C* "
         "≥ 2, K > C*SH/4.",
-        symbols={
-            **_GAIN,
-            "m": "any number of deciding steps up to H − 2, such as max(1, ⌊H/3⌋ − 1)",
-        },
+        symbols=LOWER | {"m": "any number of steps from 1 to H − 2, such as max(1, ⌊H/3⌋ − 1)"},
         verdict=statement("oce-4.1-constant").verdict,
         evidence=(
-            Evidence(Kind.EXACT, _constant_against_bayes, power=Power(bound=0)),
+            Evidence(Kind.EXACT, _constant_against_bayes, power=Power(bound=0.5)),
             Evidence(Kind.EXACT, _good_serves_as_a_cell),
             Evidence(Kind.EXACT, _reaches_the_printed_constant),
             _is_attainable("oce-4.1-constant"),

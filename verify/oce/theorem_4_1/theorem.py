@@ -5,6 +5,7 @@ from itertools import product
 
 import numpy as np
 
+from ocerl.base.arrays import Floats
 from ocerl.bounds.calculator.bound import bound as calculate
 from ocerl.bounds.catalogue import statement
 from ocerl.bounds.papers import OCE_PAPER
@@ -21,6 +22,7 @@ from ocerl.verify.claim import (
     Finding,
     Form,
     Kind,
+    Power,
     Proof,
     Severity,
 )
@@ -28,6 +30,7 @@ from ocerl.verify.evidence.exact_model import show, to_float
 from ocerl.verify.oce.root_causes import (
     LOWER_BOUND_PROOF,
 )
+from ocerl.verify.oce.symbols import LOWER
 from ocerl.verify.oce.theorem_4_1.losses import PROOFS
 from ocerl.verify.oce.theorem_4_1.proof_steps import CLAIMS as STEPS
 
@@ -61,15 +64,18 @@ def two_step_guarantee(*, S: int, K: int) -> float:
     return 6 * math.sqrt(math.log(K) / K) + (3 * S + 8) / K
 
 
-def _two_step_loss(rng: np.random.Generator, *, S: int, K: int, gap: float) -> float:
-    """One run of the two-step learner, on a random model whose first actions differ by `gap`."""
-    laws, rewards = rng.dirichlet(np.full(S, 0.3), size=2), rng.random((S, 2))
-    worth = laws @ rewards.max(axis=1)
+def _two_step_loss(
+    rng: np.random.Generator, laws: Floats, rewards: Floats, *, K: int, gap: float, q: float
+) -> float:
+    """One run of the two-step learner, on a model whose second action at step 1 is better by `gap`.
+
+    `laws` [2, S] are the first actions' laws of next states, and `rewards` [S, 2] are those of step
+    2, the larger last. The log takes each optimal action with probability q.
+    """
+    S, worth = len(rewards), laws @ rewards[:, 1]
     first = worth.max() - worth + np.array([0, gap])
-    # The log takes each optimal action with probability √½, so that C* is at most 2.
-    q = math.sqrt(0.5)
     early, late = rng.multinomial(K // 2, (laws * [[1 - q], [q]]).ravel(), size=2).reshape(2, 2, S)
-    visits, rewards = early.sum(axis=0), np.sort(rewards)
+    visits = early.sum(axis=0)
     right = rng.binomial(visits, q)
     seen = np.where(np.stack([visits - right, right], axis=1) > 0, rewards, 0)
     N = late.sum(axis=1)
@@ -79,20 +85,23 @@ def _two_step_loss(rng: np.random.Generator, *, S: int, K: int, gap: float) -> f
 
 
 def _two_step_runs(effort: Effort, *, bound: float = 1) -> Finding:
-    rng, shares = effort.rng(), {}
-    for S, K in (10, 10**4), (300, 10**5):
+    rng, runs, shares = effort.rng(), range(effort.trials(10)), {}
+    for (S, K), share in product(((10, 10**4), (300, 10**5)), (0.01, 0.1, 1.2)):
         promised = two_step_guarantee(S=S, K=K)
-        gaps = promised * np.array([0.01, 0.03, 0.1, 1.2])
-        means = [
-            np.mean([_two_step_loss(rng, S=S, K=K, gap=gap) for _ in range(effort.trials(10))])
-            for gap in gaps
-        ]
-        shares[f"S = {S}, K = {K}"] = max(means) / (bound * promised)
+        models = ((rng.dirichlet(np.full(S, 0.3), 2), np.sort(rng.random((S, 2)))) for _ in runs)
+        # At q = √½ the concentrability is at most 2, whatever the laws are.
+        losses = [_two_step_loss(rng, *x, K=K, gap=share * promised, q=0.5**0.5) for x in models]
+        shares[f"S = {S}, K = {K}, gap {share}"] = np.mean(losses) / promised
+    S, K = 1500, 10**4
+    even = np.full((2, S), 1 / S), np.tile([0.0, 1.0], (S, 1))
+    losses = [_two_step_loss(rng, *even, K=K, gap=0, q=0.5) for _ in runs]
+    shares[f"S = {S}, K = {K}, even laws"] = np.mean(losses) / two_step_guarantee(S=S, K=K)
     summary = (
-        "The mean loss over the guarantee, on random models. In the last of four gaps between "
-        "the first actions, taking the wrong one breaks it."
+        "The mean loss over the guarantee. On random models, the first actions differ by three "
+        "multiples of the guarantee. In the last model, the log misses many states' best action."
     )
-    return Finding(max(shares.values()) < 1, summary, {k: f"{v:.2g}" for k, v in shares.items()})
+    values = {name: f"{share:.2g}" for name, share in shares.items()}
+    return Finding(max(shares.values()) < bound, summary, values)
 
 
 def _rate_is_attained(_: Effort) -> Finding:
@@ -122,7 +131,7 @@ CLAIMS = (
         statement="For both objectives the minimax suboptimality is Ω(Δ√(C*SH/K)), where "
         "Δ = u(ρH − b*) − u(−b*) and b* is the optimum for ρH·Bernoulli(1/(2H)).",
         assumptions="S ≥ 3, H ≥ 2, A ≥ 2, C* ≥ 2 and K > C*SH/4; the fixed start of Section 2.",
-        symbols={"ρ": "the share of the steps that pay, a constant in (0, 1)"},
+        symbols=LOWER,
         verdict=statement("oce-4.1").verdict,
         evidence=(
             Evidence(Kind.EXACT, _rate_is_attained),
@@ -146,7 +155,7 @@ CLAIMS = (
         statement="A learner that splits the log in two has E SubOpt ≤ 6√(log K/K) + (3S + 8)/K.",
         assumptions="The mean; a fixed start; H = A = C* = 2; K even and at least 400.",
         verdict=Verdict.HOLDS,
-        evidence=(Evidence(Kind.MONTE_CARLO, _two_step_runs, power=Power(bound=0)),),
+        evidence=(Evidence(Kind.MONTE_CARLO, _two_step_runs, power=Power(bound=0.2)),),
         proof=Proof(PROOFS, "Theorem 4.1 fails at two steps"),
     ),
 )

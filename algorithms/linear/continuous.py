@@ -84,7 +84,7 @@ def _step(reward: Floats, next_state: Ints) -> Step:
     return Step(laws, next_state, np.zeros(n), reward[:, None], np.ones((n, 1), dtype=bool))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ContinuousRun(LinearRun):
     """`features` is a function of the states, and `data` is `rows.counts`."""
 

@@ -43,7 +43,9 @@ class FeaturePolicy(Policy):
         return self.table[step_index(h, self.horizon)].table(self.features(states))
 
     def features(self, states: ArrayLike) -> Floats:
-        """φ(states), checked."""
+        """The features of n states, checked, as [n, A, d]."""
+        if np.ma.is_masked(states):
+            raise InputError("some of the states are masked; fill them, or leave them out")
         d = self.table[0].whitener.shape[-1]
         return features_at(self.phi, np.asarray(states), len(self.actions), d)
 
@@ -155,7 +157,7 @@ class FeatureEpisode(Episode):
     def act(self, state: Any, *, allowed: Iterable[Hashable] | None = None) -> Hashable:
         actions, mask = self.policy.actions, None
         if allowed is not None:
-            mask = np.isin(range(len(actions)), LabelIndex(actions).find_all(allowed))
+            mask = np.isin(range(len(actions)), [*self._offered(allowed)])
             if not mask.any():
                 raise InputError(f"none of the policy's actions is allowed; they are {[*actions]}")
         action: Hashable = self._episodes.act([state], allowed=mask).item()

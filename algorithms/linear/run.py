@@ -58,7 +58,7 @@ def past_burn_in(claim: str, data: str = "K") -> Guarantee:
     )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class LinearRun(BaseRun):
     """One run on checked data and features. Its `fit` runs a box's backup for h = H..1."""
 

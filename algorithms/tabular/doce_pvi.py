@@ -9,34 +9,27 @@ unvisited pair has no law to take an OCE of, and gets Q̂ = 0.
 """
 
 import math
+from typing import Unpack
 
 import numpy as np
 
 from ocerl.algorithms.fit import Fit
-from ocerl.algorithms.tabular.induction import TableBackup, TabularRun, Ties, refutation
+from ocerl.algorithms.tabular.induction import RunSettings, TableBackup, TabularRun, refutation
 from ocerl.base.arrays import Floats
 from ocerl.mdp.counts import Counts
 from ocerl.mdp.log import Log
 from ocerl.risk.utilities import Risk
 
 
-def doce_pvi(
-    data: Log | Counts,
-    risk: Risk,
-    *,
-    delta: float,
-    seed: int = 0,
-    ties: Ties = "random",
-    bonus_scale: float = 1.0,
-) -> Fit:
+def doce_pvi(data: Log | Counts, risk: Risk, **settings: Unpack[RunSettings]) -> Fit:
     """DOCE-PVI as printed, with radius = √(2 log(SAHK/δ)).
 
     Guarantee: none. Theorem 3.1 is refuted (`ocerl verify oce-3.1`).
     Reference: Algorithm 1 of the OCE paper.
     """
-    run = TabularRun("doce-pvi", data.counts(), risk, delta, seed, ties, bonus_scale)
+    run = TabularRun("doce-pvi", data.counts(), risk, **settings)
     S, A, H, K = run.sizes
-    radius = math.sqrt(2 * math.log(S * A * H * K / delta))
+    radius = math.sqrt(2 * math.log(S * A * H * K / run.delta))
     return run.dynamic(doce_backup(run, radius), refutation("3.1"), valid=False)
 
 
@@ -54,15 +47,7 @@ def doce_backup(run: TabularRun, radius: float) -> TableBackup:
     return backup
 
 
-def doce_pvi_repaired(
-    data: Log | Counts,
-    risk: Risk,
-    *,
-    delta: float,
-    seed: int = 0,
-    ties: Ties = "random",
-    bonus_scale: float = 1.0,
-) -> Fit:
+def doce_pvi_repaired(data: Log | Counts, risk: Risk, **settings: Unpack[RunSettings]) -> Fit:
     """DOCE-PVI with a radius of at least √((S log 2 + log(2SAH/δ))/2).
 
     That is the radius of a total-variation ball, which serves every V̂ and budget at once. It is
@@ -72,14 +57,14 @@ def doce_pvi_repaired(
     oce-3.1-repaired holds.
     Reference: docs/proofs/tabular.md.
     """
-    run = TabularRun("doce-pvi-repaired", data.counts(), risk, delta, seed, ties, bonus_scale)
+    run = TabularRun("doce-pvi-repaired", data.counts(), risk, **settings)
     run.require_fixed_start()
     run.require_fixed_rewards()
     S, A, H, K = run.sizes
-    printed = math.sqrt(2 * math.log(S * A * H * K / delta))
-    ball = math.sqrt((S * math.log(2) + math.log(2 * S * A * H / delta)) / 2)
+    printed = math.sqrt(2 * math.log(S * A * H * K / run.delta))
+    ball = math.sqrt((S * math.log(2) + math.log(2 * S * A * H / run.delta)) / 2)
     guarantee = (
-        f"With probability {1 - delta:g} the policy is worth at least this (oce-3.1-repaired), "
+        f"With probability {1 - run.delta:g} the policy is worth at least this (oce-3.1-repaired), "
         f"given independent episodes, a fixed start, no states beyond these {S}, and one fixed "
         "reward in [0, 1] for each step, state and action."
     )

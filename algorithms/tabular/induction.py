@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, ClassVar, Literal, NamedTuple, TypeVar
+from typing import Any, ClassVar, Literal, NamedTuple, Required, TypedDict, TypeVar
 
 import numpy as np
 
@@ -28,6 +28,15 @@ Result = TypeVar("Result", bound=Fit)
 Q = TypeVar("Q")
 
 _ROUNDING = 1e-12
+
+
+class RunSettings(TypedDict, total=False):
+    """The keywords that all the papers' learners take. `ocerl.learn` describes each."""
+
+    delta: Required[float]
+    seed: int
+    ties: Ties
+    bonus_scale: float
 
 
 class Learned(NamedTuple):
@@ -62,9 +71,9 @@ class BaseRun:
     data: Counts
     risk: Risk
     delta: float
-    seed: int
-    ties: Ties
-    bonus_scale: float
+    seed: int = 0
+    ties: Ties = "random"
+    bonus_scale: float = 1.0
     departures: tuple[str, ...] = field(default=(), kw_only=True)
     """The options, besides `bonus_scale`, that are not the theorem's own."""
     finest_step: ClassVar[float] = FINE_STEP

@@ -11,11 +11,12 @@ maximises b + V̂₁. Budgets lie on a grid of step `epsilon`, to which rewards 
 
 import math
 from dataclasses import replace
+from typing import Unpack
 
 import numpy as np
 
 from ocerl.algorithms.fit import Fit
-from ocerl.algorithms.tabular.induction import TabularRun, Ties, refutation
+from ocerl.algorithms.tabular.induction import RunSettings, TabularRun, refutation
 from ocerl.base.arrays import Floats
 from ocerl.mdp.counts import Counts
 from ocerl.mdp.log import Log
@@ -28,12 +29,9 @@ def soce_pvi(
     data: Log | Counts,
     risk: Risk,
     *,
-    delta: float,
-    seed: int = 0,
-    ties: Ties = "random",
-    bonus_scale: float = 1.0,
     epsilon: float | None = None,
     unvisited_floor: bool = False,
+    **settings: Unpack[RunSettings],
 ) -> Fit:
     """SOCE-PVI as printed, with the bonus u(H − h)·√(2 log(SAHK/δ)/N).
 
@@ -43,9 +41,9 @@ def soce_pvi(
     Guarantee: none. Theorem 3.2 is refuted (`ocerl verify oce-3.2`).
     Reference: Algorithm 2 of the OCE paper.
     """
-    run = TabularRun("soce-pvi", data.counts(), risk, delta, seed, ties, bonus_scale)
+    run = TabularRun("soce-pvi", data.counts(), risk, **settings)
     (S, A, H, K), u, grid = run.sizes, run.u, run.budget_grid(epsilon)
-    L = math.log(S * A * H * K / delta)
+    L = math.log(S * A * H * K / run.delta)
 
     def backup(h: int, V: Floats) -> Floats:
         P, N = run.estimate(h)
@@ -53,7 +51,7 @@ def soce_pvi(
         ended = u(-grid.budgets(h + 1))
         estimate = grid.backup(h, P, V, ended, credits=grid.spent(h, P.mean_reward))
         bonus = u(H - h) * np.sqrt(2 * L / np.maximum(1, N))
-        Q: Floats = np.clip(estimate - bonus_scale * bonus, u(-b), u(H - h + 1 - b))
+        Q: Floats = np.clip(estimate - run.bonus_scale * bonus, u(-b), u(H - h + 1 - b))
         return np.where(N > 0, Q, u(-b)) if unvisited_floor else Q
 
     return run.static(grid, backup, refutation("3.2"), valid=False)
@@ -63,12 +61,9 @@ def soce_pvi_repaired(
     data: Log | Counts,
     risk: Risk,
     *,
-    delta: float,
-    seed: int = 0,
-    ties: Ties = "random",
-    bonus_scale: float = 1.0,
     epsilon: float | None = None,
     random_rewards: bool = False,
+    **settings: Unpack[RunSettings],
 ) -> Fit:
     """SOCE-PVI with the bonus span·√((S log 2 + log(2SAH/δ))/(2N)).
 
@@ -80,7 +75,7 @@ def soce_pvi_repaired(
     bound oce-3.2-repaired holds at the grid's own ε, plus Hε if rewards lie off the grid.
     Reference: docs/proofs/tabular.md.
     """
-    run = TabularRun("soce-pvi-repaired", data.counts(), risk, delta, seed, ties, bonus_scale)
+    run = TabularRun("soce-pvi-repaired", data.counts(), risk, **settings)
     run.require_fixed_start()
     random_rewards = random_rewards or run.shows_random_rewards
     # The outcomes of random rewards are counted on the grid, so it must not depend on the log.
@@ -89,7 +84,7 @@ def soce_pvi_repaired(
         grid = replace(grid, resolution=logged_resolution(run.rewards))
     (S, A, H, _), u = run.sizes, run.u
     outcomes = S * (grid.most + 1) if random_rewards else S
-    M = outcomes * math.log(2) + math.log(2 * S * A * H / delta)
+    M = outcomes * math.log(2) + math.log(2 * S * A * H / run.delta)
 
     def backup(h: int, V: Floats) -> Floats:
         P, N = run.estimate(h)
@@ -103,14 +98,14 @@ def soce_pvi_repaired(
             spans = u(H - h - grid.budgets(h + 1)) - ended
             estimate, span = grid.backup(h, P, V, ended, credits=r), spans[after]
         bonus = span * np.sqrt(M / (2 * np.maximum(1, N)))
-        Q: Floats = np.clip(estimate - bonus_scale * bonus, floor, ceiling)
+        Q: Floats = np.clip(estimate - run.bonus_scale * bonus, floor, ceiling)
         return np.where(N > 0, Q, floor)
 
     fixed = "one fixed reward in [0, 1] for each pair"
     rewards = "rewards in [0, 1] that are logged as paid" if random_rewards else fixed
     theorem = "oce-3.2-repaired-random" if random_rewards else "oce-3.2-repaired"
     guarantee = (
-        f"With probability {1 - delta:g} the deployed policy is worth at least this ({theorem}), "
+        f"With probability {1 - run.delta:g} the deployed policy is worth at least this ({theorem}), "
         f"given independent episodes, a fixed start, no states beyond these {S}, and {rewards}. "
         f"Rewards are rounded down to the budget step, epsilon = {grid.unit:g}."
     )

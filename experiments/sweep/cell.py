@@ -104,9 +104,9 @@ class Cell:
 
     def _measure(self) -> Row:
         fit, objective = self._learn(), self.learner.objective
-        goal = {key: x for key, x in self.learner.options.items() if key == "discount"}
-        best = _optimum(self.instance, self.risk, objective, **goal)
-        value = evaluate(self.instance.mdp, fit.policy, self.risk, objective=objective, **goal)
+        mdp, discount = self.instance.mdp, self.learner.options.get("discount")
+        best = _optimum(self.instance, self.risk, objective, discount)
+        value = evaluate(mdp, fit.policy, self.risk, objective=objective, discount=discount)
         return {
             "optimal_value": best.value,
             "policy_value": value.value,
@@ -143,6 +143,6 @@ class Cell:
 
 
 @lru_cache(maxsize=64)
-def _optimum(instance: Instance, risk: str, objective: str, **goal: Any) -> Value:
-    best = plan(instance.mdp, risk, objective=objective, **goal)
+def _optimum(instance: Instance, risk: str, objective: str, discount: float | None) -> Value:
+    best = plan(instance.mdp, risk, objective=objective, discount=discount)
     return Value(best.value, best.upper)

@@ -140,8 +140,8 @@ def test_a_feature_policy_acts_step_by_step_as_its_table_does(algorithm):
             ours.observe(rewards[h, k])
             theirs.observe(rewards[h, k])
             assert ours.budget == pytest.approx(theirs.budget)
-    for label in 2, 2.0, np.float32(2), "2":
-        assert policy.begin().act(0, allowed=[label]) == 2
+    for allowed in [2], [2.0], [np.float32(2)], ["2"], 2:
+        assert policy.begin().act(0, allowed=allowed) == 2
 
 
 def test_episodes_side_by_side_refuse_what_does_not_fit_them():
@@ -150,6 +150,7 @@ def test_episodes_side_by_side_refuse_what_does_not_fit_them():
     episodes.observe([0, 0, 0])
     for states, allowed, cause in [
         ([0, 1], None, "a state for each"),
+        (np.ma.masked_equal([0, 1, 2], 1), None, "masked"),
         ([], None, "one or more"),
         ([0, 1, 2], [1, 0, 1, 1], "mask"),
         ([0, 1, 2], [0, 1, 2], "mask of True and False"),

@@ -231,6 +231,17 @@ def test_a_learner_that_needs_independent_parts_gets_them(output):
     assert rows["certified_value"].to_list() == pytest.approx([0.45, 0.45], abs=1e-4)
 
 
+def test_a_learners_discount_applies_to_the_true_values_too(output):
+    def patient(data, risk, *, delta, seed, discount):
+        return greedy(data, risk, delta=delta, seed=seed)
+
+    learner = ocerl.Learner("patient", patient, ("dynamic",), discount=True)
+    learners = [{"algorithm": learner, "objective": "dynamic", "discount": 0.5}]
+    rows = sweep({**SMALL, "learners": learners}, output, workers=1)
+    # Only the second step pays, and undiscounted it is worth 0.45.
+    assert rows.select("optimal_value", "policy_value").row(0) == pytest.approx((0.225, 0.225))
+
+
 def test_a_failed_cell_does_not_stop_the_rest(grid, output, capsys):
     grid.write_text(GRID + '[[learners]]\nalgorithm = "rspvi"\nobjective = "dynamic"\n')
     for kept in 0, 16:

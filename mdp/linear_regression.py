@@ -65,7 +65,7 @@ class Ridge:
     @cached_property
     def _is_diagonal(self) -> bool:
         """One-hot features make it so, and then Λ needs no factorising."""
-        return np.count_nonzero(self._gram) == self._diagonal.size
+        return bool(np.count_nonzero(self._gram) == self._diagonal.size)
 
     @cached_property
     def _well_conditioned(self) -> bool:

@@ -1,9 +1,10 @@
 """`pytest verify/` ends on the table of verdicts; `--thorough` tries a hundred times harder."""
 
-import pytest
+import sys
+from importlib.util import find_spec, module_from_spec, spec_from_file_location
+from pathlib import Path
 
-from ocerl.verify.claim import THOROUGH, USUAL
-from ocerl.verify.verdicts import verdict_table
+import pytest
 
 RESULTS = pytest.StashKey[list]()
 
@@ -12,9 +13,14 @@ def pytest_addoption(parser):
     parser.addoption("--thorough", action="store_true", help="100 times the trials, other seeds")
 
 
-@pytest.fixture
-def effort(request):
-    return THOROUGH if request.config.getoption("--thorough", default=False) else USUAL
+def pytest_configure():
+    """In a clone that was never installed, make `ocerl` of its folders, as an install would."""
+    if find_spec("ocerl") is None:
+        clone = Path(__file__).parents[1]
+        spec = spec_from_file_location("ocerl", clone / "api" / "__init__.py")
+        spec.submodule_search_locations.append(str(clone))
+        sys.modules["ocerl"] = module_from_spec(spec)
+        spec.loader.exec_module(sys.modules["ocerl"])
 
 
 @pytest.fixture
@@ -23,6 +29,8 @@ def results(request):
 
 
 def pytest_terminal_summary(terminalreporter, config):
+    from ocerl.verify.verdicts import verdict_table
+
     if results := config.stash.get(RESULTS, None):
         terminalreporter.section("claims and verdicts")
         terminalreporter.write_line(verdict_table(results))

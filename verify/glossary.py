@@ -14,7 +14,7 @@ GLOSSARY = {
     "δ": "the chance that the guarantee fails",
     "OCE": "the optimized certainty equivalent of X, the supremum over b of b + E u(X − b)",
     "u": "the concave utility that defines the risk measure, with u(0) = 0",
-    "u′": "its slope, from the left",
+    "u′": "the slope of the utility u, from the left",
     "α": "the level of CVaR, which is the mean of the worst share α of the outcomes",
     "π*": "an optimal policy",
     "π̂": "the learned policy",

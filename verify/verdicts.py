@@ -2,7 +2,7 @@
 
 import textwrap
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from ocerl.bounds.verdict import Verdict
 from ocerl.verify.claim import Claim
@@ -10,7 +10,8 @@ from ocerl.verify.result import WIDTH, Result
 
 MEANINGS = {
     "misprint": "A misprint is false as printed, and the paper's own text shows what was meant.",
-    "holds by proof": "“Holds by proof” marks constants too loose for trials to say much.",
+    "holds by proof": "“Holds by proof” rests on the proof and its tested steps, because its "
+    "constants are too loose for trials to say much.",
     "unchecked": "An unchecked claim has no evidence that could fail.",
 }
 """The standings that are not plain verdicts."""
@@ -29,18 +30,29 @@ def headline(claims: Iterable[Claim]) -> str:
     )
 
 
+def _lines(claims: Sequence[Claim]) -> Iterator[str]:
+    """A line for each claim, under a heading for each paper. A repair stays with its claim."""
+    id_width = max((len(claim.id) for claim in claims), default=0)
+    verdict_width = max((len(claim.standing) for claim in claims), default=0)
+    heading = ""
+    for claim in claims:
+        if not (heading and claim.repairs) and heading != _origin(claim):
+            yield from [""] if heading else []
+            yield from textwrap.wrap(heading := _origin(claim), WIDTH)
+        left = f"{claim.id:{id_width}}  {claim.standing:{verdict_width}}  "
+        wrapper = textwrap.TextWrapper(WIDTH, left, " " * len(left), break_on_hyphens=False)
+        yield from wrapper.wrap(claim.title)
+
+
+def _origin(claim: Claim) -> str:
+    return claim.paper.title if claim.paper else "This project's repairs, results and code"
+
+
 def claim_table(claims: Sequence[Claim], *notes: str) -> str:
     """A line for each claim with its verdict, then the headlines and what they mean."""
-    rows = [("claim", "verdict", "about"), *((c.id, c.standing, c.title) for c in claims)]
-    id_width, verdict_width = (max(len(row[i]) for row in rows) for i in range(2))
-    lines = []
-    for name, standing, title in rows:
-        left = f"{name:{id_width}}  {standing:{verdict_width}}  "
-        lines += textwrap.wrap(title, WIDTH, initial_indent=left, subsequent_indent=" " * len(left))
     origins: dict[str, list[Claim]] = {}
     for claim in sorted(claims, key=lambda claim: not claim.paper):
-        origin = claim.paper.title if claim.paper else "This project's repairs, results and code"
-        origins.setdefault(origin, []).append(claim)
+        origins.setdefault(_origin(claim), []).append(claim)
     standings = {claim.standing for claim in claims}
     paragraphs = [
         *(f"{origin}: {headline(group)}." for origin, group in origins.items()),
@@ -49,7 +61,7 @@ def claim_table(claims: Sequence[Claim], *notes: str) -> str:
         "Verdicts are model-labelled, not peer-reviewed. `ocerl verify CLAIM` shows why.",
     ]
     wrapped = (textwrap.fill(each, WIDTH, break_on_hyphens=False) for each in paragraphs)
-    return "\n".join([*lines, "", *wrapped])
+    return "\n".join([*_lines(claims), "", *wrapped])
 
 
 def verdict_table(results: Sequence[Result]) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from ocerl.base.errors import InputError
+from ocerl.bounds.catalogue import statements
 from ocerl.bounds.papers import Paper
 from ocerl.bounds.verdict import Verdict
 from ocerl.cli.main import main
@@ -32,7 +33,7 @@ def test_all_46_numbered_claims_have_a_verdict():
         for part, count in parts.items()
         for n in range(count)
     }
-    assert {name for name in ledger() if re.fullmatch(r"\w+-\w\.\d+", name)} == expected
+    assert {c.id for c in ledger().values() if c.paper and c.number} == expected
     assert len(expected) == 46
 
 
@@ -41,13 +42,12 @@ def test_claims_rest_on_claims_without_a_cycle():
     assert set(TopologicalSorter(graph).static_order()) == set(ledger())
 
 
-def test_no_repair_rests_on_a_false_claim():
+def test_nothing_of_ours_rests_on_a_false_claim():
     shaky = [
         (name, step)
         for name, claim in ledger().items()
         for step in claim.rests_on
-        if (claim.repairs or "-repaired" in name)
-        and ledger()[step].verdict in (Verdict.REFUTED, Verdict.OPEN)
+        if not claim.paper and ledger()[step].verdict in (Verdict.REFUTED, Verdict.OPEN)
     ]
     assert shaky == []
 
@@ -56,6 +56,28 @@ def test_each_false_step_of_a_theorem_names_its_repair():
     steps = {step for claim in ledger().values() for step in claim.rests_on}
     false = [ledger()[step] for step in steps if ledger()[step].verdict == Verdict.REFUTED]
     assert false and [claim.id for claim in false if not claim.repair] == []
+
+
+def test_every_theorem_that_holds_has_a_control():
+    """`pytest verify/` then shows that each control is rejected."""
+    theorems = [c for c in ledger().values() if c.form is Form.THEOREM and c.verdict == "holds"]
+    assert theorems and [claim.id for claim in theorems if not claim.controls] == []
+
+
+def test_every_bound_of_the_calculator_is_a_theorem_with_the_same_verdict():
+    stated = {each.id: (Form.THEOREM, each.verdict) for each in statements()}
+    assert {name: (find(name).form, find(name).verdict) for name in stated} == stated
+
+
+def test_a_repair_rejects_the_false_statement_that_it_repairs():
+    repairs = [c for c in ledger().values() if c.repairs and find(c.repairs).verdict != "holds"]
+    unguarded = [c.id for c in repairs if c.repairs not in {each.claim for each in c.controls}]
+    assert repairs and unguarded == []
+
+
+def test_a_claim_of_a_paper_has_a_severity_exactly_if_it_does_not_hold():
+    printed = [claim for claim in ledger().values() if claim.paper]
+    assert [c.id for c in printed if (c.verdict == "holds") != (c.severity is None)] == []
 
 
 def test_a_verdict_without_its_evidence_is_refused():

@@ -69,25 +69,6 @@ class Trials:
         data = problem.sample(episodes=int(episodes), trials=n, rng=rng, parts=parts)
         return cls(problem, data, rng)
 
-    @classmethod
-    def informative(
-        cls, problem: Problem, rng: np.random.Generator, limit: Callable[[Self], Any]
-    ) -> Self:
-        """Draw at `informative_episodes`."""
-        return cls.of(problem, rng, episodes=cls.informative_episodes(problem, rng, limit))
-
-    @classmethod
-    def informative_episodes(
-        cls, problem: Problem, rng: np.random.Generator, limit: Callable[[Self], Any]
-    ) -> float:
-        """The least power of ten at which a pilot's `limit` is well below the blind loss."""
-
-        def enough(episodes: float) -> bool:
-            pilot = cls.of(problem, rng, episodes=episodes, n=1)
-            return bool(np.all(limit(pilot) < 0.8 * problem.blind_loss))
-
-        return float(EPISODES[bisect_left(EPISODES[:-1].tolist(), True, key=enough)])
-
     @cached_property
     def auxiliary(self) -> Self:
         """As many independent tables again, for a learner that takes a second log."""
@@ -222,11 +203,19 @@ class TheoremTrial:
         return np.where(applies, value, math.inf)
 
     def episodes(self, problem: Problem, rng: np.random.Generator, allowance: float = 0) -> float:
-        """The problem's own K, or else the least power of ten at which the bound says something."""
+        """The problem's own K, or else the least power of ten at which the bound says something.
+
+        A bound that depends on the data is tried on one pilot log, with a margin for its noise.
+        """
+
+        def enough(episodes: float) -> bool:
+            pilot = Trials.of(problem, rng, episodes=episodes, n=1)
+            return bool(np.all(self.limit(pilot) + allowance < 0.8 * problem.blind_loss))
+
         if problem.episodes:
             return problem.episodes
         if self.measured:
-            return Trials.informative_episodes(problem, rng, lambda x: self.limit(x) + allowance)
+            return float(EPISODES[bisect_left(EPISODES[:-1].tolist(), True, key=enough)])
         value, applies = self.bound(problem, episodes=EPISODES, delta=DELTA)
         # A bound of 0 needs the learner to be exactly optimal, so it gets the most episodes.
         useful = applies & (value + allowance > 0) & (value + allowance < problem.blind_loss)

@@ -6,15 +6,7 @@ import numpy as np
 
 from ocerl.bounds.papers import OCE_PAPER
 from ocerl.bounds.verdict import Verdict
-from ocerl.verify.claim import (
-    Claim,
-    Control,
-    Effort,
-    Evidence,
-    Finding,
-    Form,
-    Kind,
-)
+from ocerl.verify.claim import Claim, Control, Effort, Evidence, Finding, Form, Kind
 from ocerl.verify.evidence.binomial import judge, tally
 from ocerl.verify.evidence.covering import BALL_COVERING
 from ocerl.verify.evidence.trials import DELTA

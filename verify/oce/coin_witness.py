@@ -21,15 +21,18 @@ RISK, EPISODES = CVaR(HALF), 100
 
 
 def exact_u(t: Any) -> Any:
+    """The utility of `RISK`, as a fraction."""
     return RISK.u(Fraction(t), RATIONALS)
 
 
 def coin_witness(
     integrand: Callable[[Counts], Floats], *, gap: Fraction, two_sided: bool, summary: str
 ) -> tuple[Evidence]:
-    """On COIN, (P − P̂)f = (1/2 − n/100)·gap after n visits to x, where gap = f(x) − f(y).
+    """A witness against a bound on (P − P̂)f, where f is a learner's function of the next state.
 
-    `integrand` is the learner's f at (y, x). The count leaves out logs that barely see a state.
+    If n of 100 tosses of COIN are wins, that error is (1/2 − n/100)·gap, where `gap` is f after a
+    win less f after a loss. `integrand` gives the learner's own f, to confirm the gap. Logs with
+    under two wins or two losses are not counted as failures, since their gap may differ.
     """
 
     def run(effort: Effort) -> Finding:

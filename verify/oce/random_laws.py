@@ -52,10 +52,12 @@ def _cases() -> Any:
 
 
 def on_laws(holds: Callable[[Case], Any], summary: str) -> Evidence:
+    """Evidence that `holds` is true of every random `Case`."""
     return for_all(_cases, holds, examples=15, summary=f"On laws of 2 to 5 atoms, {summary}")
 
 
 def same(left: Any, right: Any) -> bool:
+    """Whether two floats are equal up to rounding."""
     return bool(abs(left - right) <= FLOAT_TOLERANCE)
 
 

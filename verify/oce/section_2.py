@@ -13,13 +13,7 @@ from ocerl.mdp.solve.coverage import concentrability
 from ocerl.mdp.solve.evaluation import evaluate
 from ocerl.mdp.solve.planning import plan
 from ocerl.risk.utilities import CVaR, Entropic, Mean, MeanVariance
-from ocerl.verify.claim import (
-    Claim,
-    Effort,
-    Evidence,
-    Finding,
-    Kind,
-)
+from ocerl.verify.claim import Claim, Effort, Evidence, Finding, Kind
 from ocerl.verify.evidence.binomial import FLOAT_TOLERANCE
 from ocerl.verify.evidence.exact_model import END, ExactModel, Move, Outcome, Rule, to_float
 from ocerl.verify.oce.models import HISTORY

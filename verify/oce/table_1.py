@@ -11,20 +11,11 @@ from ocerl.risk.arithmetic import intervals
 from ocerl.risk.equivalent import oce
 from ocerl.risk.exact import certainly_less, exact_oce, interval, oce_enclosure
 from ocerl.risk.utilities import CVaR, Entropic, Mean, MeanVariance, Risk
-from ocerl.verify.claim import (
-    Claim,
-    Effort,
-    Evidence,
-    Finding,
-    Kind,
-    Severity,
-)
+from ocerl.verify.claim import Claim, Effort, Evidence, Finding, Kind, Severity
 from ocerl.verify.evidence.binomial import FLOAT_TOLERANCE
 from ocerl.verify.evidence.exact_model import show, to_float
 from ocerl.verify.oce.random_laws import FAIR, Case, objective_at, on_laws, same
-from ocerl.verify.oce.root_causes import (
-    CONVEX_UTILITY,
-)
+from ocerl.verify.oce.root_causes import CONVEX_UTILITY
 from ocerl.verify.oce.symbols import MEASURE
 
 

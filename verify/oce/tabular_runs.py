@@ -61,9 +61,9 @@ class AnalysedRun:
     """A batch of logs from one model, and what a printed or a repaired learner made of them."""
 
     P: Floats
-    """[H, S, A, S]"""
+    """The true kernel, [H, S, A, S]."""
     R: Floats
-    """[H, S, A]"""
+    """The rewards, [H, S, A]."""
     mdp: MDP
     logging: MarkovPolicy
     risk: Risk
@@ -72,7 +72,7 @@ class AnalysedRun:
 
     @cached_property
     def visits(self) -> Floats:
-        """N_h(s, a)"""
+        """The number of visits to each pair, [H, trials, S, A]."""
         return np.array([self.data.visits(h) for h in range(1, H + 1)])
 
     @cached_property

@@ -9,16 +9,7 @@ from ocerl.bounds.catalogue import statement
 from ocerl.mdp.hard_family import tail_family
 from ocerl.risk.utilities import CVaR
 from ocerl.verify.bayes import tail_bayes_risk
-from ocerl.verify.claim import (
-    Claim,
-    Effort,
-    Evidence,
-    Finding,
-    Form,
-    Kind,
-    Power,
-    Proof,
-)
+from ocerl.verify.claim import Claim, Effort, Evidence, Finding, Form, Kind, Power, Proof
 from ocerl.verify.oce.theorem_4_1.losses import (
     MINIMAX,
     PROOFS,

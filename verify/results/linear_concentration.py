@@ -12,15 +12,7 @@ from ocerl.bounds.theorems.regression import noise_radius
 from ocerl.bounds.verdict import Verdict
 from ocerl.mdp.linear_regression import Ridge, widths
 from ocerl.risk.utilities import Mean
-from ocerl.verify.claim import (
-    Claim,
-    Effort,
-    Evidence,
-    Finding,
-    Form,
-    Kind,
-    Proof,
-)
+from ocerl.verify.claim import Claim, Effort, Evidence, Finding, Form, Kind, Proof
 from ocerl.verify.evidence.binomial import Tally, judge, tally
 from ocerl.verify.evidence.linear_models import MODELS, by_next_state, random_problem
 from ocerl.verify.evidence.trials import DELTA, Trials

@@ -17,16 +17,7 @@ from ocerl.mdp.linear_instances import low_rank
 from ocerl.mdp.log import Log
 from ocerl.mdp.solve.coverage import occupancy
 from ocerl.risk.utilities import Risk
-from ocerl.verify.claim import (
-    Claim,
-    Effort,
-    Evidence,
-    Finding,
-    Form,
-    Kind,
-    Power,
-    Proof,
-)
+from ocerl.verify.claim import Claim, Effort, Evidence, Finding, Form, Kind, Power, Proof
 from ocerl.verify.evidence.binomial import FLOAT_TOLERANCE, LEAST_TRIALS, Tally, judge, tally
 from ocerl.verify.evidence.problem import Problem
 from ocerl.verify.evidence.trials import DELTA

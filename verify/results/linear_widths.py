@@ -16,15 +16,7 @@ from ocerl.mdp.linear_coverage import feature_norms, kappa, uncertainty
 from ocerl.mdp.policy import MarkovPolicy
 from ocerl.mdp.solve.coverage import occupancy
 from ocerl.risk.utilities import Mean
-from ocerl.verify.claim import (
-    Claim,
-    Effort,
-    Evidence,
-    Finding,
-    Form,
-    Kind,
-    Proof,
-)
+from ocerl.verify.claim import Claim, Effort, Evidence, Finding, Form, Kind, Proof
 from ocerl.verify.evidence.binomial import FLOAT_TOLERANCE, Tally, judge, tally
 from ocerl.verify.evidence.linear_models import random_model
 from ocerl.verify.evidence.problem import Problem

@@ -10,16 +10,7 @@ from ocerl.mdp.counts import Counts
 from ocerl.mdp.hard_family import hard_family, race_family, tail_family, vote_family
 from ocerl.risk.utilities import CVaR, MeanVariance
 from ocerl.verify.bayes import bayes_risk, best_learner, cell_errors, tail_bayes_risk
-from ocerl.verify.claim import (
-    Claim,
-    Effort,
-    Evidence,
-    Finding,
-    Form,
-    Kind,
-    Power,
-    Proof,
-)
+from ocerl.verify.claim import Claim, Effort, Evidence, Finding, Form, Kind, Power, Proof
 from ocerl.verify.oce.symbols import LOWER
 from ocerl.verify.oce.theorem_4_1.losses import PROOFS, RISKS, coin_oce, losses_of, within
 

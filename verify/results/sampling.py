@@ -10,15 +10,7 @@ from ocerl.bounds.verdict import Verdict
 from ocerl.mdp.solve.coverage import occupancy
 from ocerl.risk.arithmetic import intervals
 from ocerl.risk.exact import certainly_less, interval
-from ocerl.verify.claim import (
-    Claim,
-    Effort,
-    Evidence,
-    Finding,
-    Form,
-    Kind,
-    Proof,
-)
+from ocerl.verify.claim import Claim, Effort, Evidence, Finding, Form, Kind, Proof
 from ocerl.verify.evidence.binomial import FLOAT_TOLERANCE, binomial_law
 from ocerl.verify.evidence.exact_model import show
 from ocerl.verify.evidence.properties import for_all
@@ -112,7 +104,7 @@ CLAIMS = (
                 _weights,
                 _sums_are_bounded,
                 examples=30,
-                summary="Laws on up to six pairs, logged at rates from 10⁻⁶ to 1; K is up to 10⁸.",
+                summary="Laws on up to six pairs, logged with chances down to 10⁻⁶; K ≤ 10⁸.",
             ),
         ),
         proof=Proof(PROOFS, "Three facts about sampling"),

@@ -7,14 +7,7 @@ from ocerl.bounds.verdict import Verdict
 from ocerl.mdp.instances import history_example
 from ocerl.mdp.solve.planning import plan
 from ocerl.risk.utilities import CVaR, MeanVariance
-from ocerl.verify.claim import (
-    Claim,
-    Effort,
-    Evidence,
-    Finding,
-    Kind,
-    Severity,
-)
+from ocerl.verify.claim import Claim, Effort, Evidence, Finding, Kind, Severity
 from ocerl.verify.evidence.binomial import FLOAT_TOLERANCE
 from ocerl.verify.evidence.exact_model import ExactModel, move, playing, show
 from ocerl.verify.oce.models import HISTORY

@@ -11,15 +11,7 @@ from ocerl.bounds.verdict import Verdict
 from ocerl.risk.equivalent import oce, oce_maximiser
 from ocerl.risk.exact import certainly_less, oce_enclosure
 from ocerl.risk.utilities import CVaR, Entropic, Risk
-from ocerl.verify.claim import (
-    Claim,
-    Effort,
-    Evidence,
-    Finding,
-    Form,
-    Kind,
-    Severity,
-)
+from ocerl.verify.claim import Claim, Effort, Evidence, Finding, Form, Kind, Severity
 from ocerl.verify.evidence.binomial import FLOAT_TOLERANCE
 from ocerl.verify.evidence.exact_model import show, to_float
 from ocerl.verify.oce.random_laws import FAIR, TOP, Case, objective_at, on_laws, same

@@ -14,20 +14,10 @@ from ocerl.bounds.papers import OCE_PAPER
 from ocerl.bounds.verdict import Verdict
 from ocerl.risk.arithmetic import intervals
 from ocerl.risk.exact import certainly_less, interval
-from ocerl.verify.claim import (
-    Claim,
-    Effort,
-    Evidence,
-    Finding,
-    Form,
-    Kind,
-    Severity,
-)
+from ocerl.verify.claim import Claim, Effort, Evidence, Finding, Form, Kind, Severity
 from ocerl.verify.evidence.covering import in_ball
 from ocerl.verify.evidence.exact_model import show
-from ocerl.verify.oce.root_causes import (
-    ONE_WEIGHT_VECTOR,
-)
+from ocerl.verify.oce.root_causes import ONE_WEIGHT_VECTOR
 from ocerl.verify.oce.symbols import LINEAR
 
 
@@ -109,7 +99,7 @@ _COVERING = {
     "B": "the largest β in the class",
 }
 _NO_COVER = (
-    "No cover is needed: one event serves every function of the next state "
+    "No covering is needed: one event serves every function of the next state "
     "(oce-uniform-concentration)."
 )
 
@@ -134,7 +124,9 @@ CLAIMS = (
         "takes its supremum at its own b.",
         severity=Severity.FALSE,
         root_cause=ONE_WEIGHT_VECTOR,
-        repair=_NO_COVER,
+        repair=f"{_NO_COVER} "
+        "That puts a √S in the bonus. Without it, our repair must split the log "
+        "(oce-linear-shares).",
     ),
     Claim(
         id="oce-D.7",

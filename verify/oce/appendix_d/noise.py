@@ -15,24 +15,13 @@ from ocerl.bounds.verdict import Verdict
 from ocerl.risk.arithmetic import RATIONALS, intervals
 from ocerl.risk.exact import certainly_less
 from ocerl.risk.utilities import CVaR, Mean, Risk
-from ocerl.verify.claim import (
-    Claim,
-    Effort,
-    Evidence,
-    Finding,
-    Form,
-    Kind,
-    Proof,
-    Severity,
-)
+from ocerl.verify.claim import Claim, Effort, Evidence, Finding, Form, Kind, Proof, Severity
 from ocerl.verify.evidence.binomial import Tally, judge, tally
 from ocerl.verify.evidence.exact_model import show
 from ocerl.verify.evidence.linear_models import MODELS, by_next_state, random_problem
 from ocerl.verify.evidence.trials import DELTA, Trials
 from ocerl.verify.oce.controls import as_printed
-from ocerl.verify.oce.root_causes import (
-    RANGE_BELOW_ZERO,
-)
+from ocerl.verify.oce.root_causes import RANGE_BELOW_ZERO
 from ocerl.verify.oce.section_5.repaired import PROOFS, RISKS
 from ocerl.verify.oce.symbols import LINEAR
 

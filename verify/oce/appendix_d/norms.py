@@ -16,22 +16,11 @@ from ocerl.mdp.linear import LinearMDP
 from ocerl.risk.arithmetic import RATIONALS, intervals
 from ocerl.risk.exact import certainly_less, exact_oce, interval
 from ocerl.risk.utilities import CVaR, Mean, Risk
-from ocerl.verify.claim import (
-    Claim,
-    Effort,
-    Evidence,
-    Finding,
-    Form,
-    Kind,
-    Proof,
-    Severity,
-)
+from ocerl.verify.claim import Claim, Effort, Evidence, Finding, Form, Kind, Proof, Severity
 from ocerl.verify.evidence.binomial import FLOAT_TOLERANCE
 from ocerl.verify.evidence.exact_model import show
 from ocerl.verify.oce.controls import as_printed
-from ocerl.verify.oce.root_causes import (
-    RANGE_BELOW_ZERO,
-)
+from ocerl.verify.oce.root_causes import RANGE_BELOW_ZERO
 from ocerl.verify.oce.section_5.repaired import PROOFS, RISKS
 from ocerl.verify.oce.symbols import LINEAR
 

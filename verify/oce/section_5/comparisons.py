@@ -12,15 +12,9 @@ from ocerl.bounds.symbols import A, H, K, S, U, alpha, c_star, d, h, kappa
 from ocerl.bounds.tables.growth import RISKS, aversion, rate
 from ocerl.bounds.tables.prior_work import JIN
 from ocerl.bounds.verdict import Verdict
-from ocerl.verify.claim import (
-    Claim,
-    Kind,
-    Severity,
-)
+from ocerl.verify.claim import Claim, Control, Kind, Severity
 from ocerl.verify.evidence.limits import Results, at_unit_norms, decided, growing
-from ocerl.verify.oce.root_causes import (
-    RANGE_BELOW_ZERO,
-)
+from ocerl.verify.oce.root_causes import RANGE_BELOW_ZERO
 from ocerl.verify.oce.symbols import LOWER
 
 MEAN, CVAR, ENTROPIC = RISKS["mean"], RISKS["CVaR"], RISKS["entropic"]
@@ -41,10 +35,10 @@ def _entropic_paper() -> Results:
     }
 
 
-def _entropic_paper_repaired() -> Results:
-    ratio = _over_entropic_paper("oce-5.2-repaired")
+def _entropic_paper_repaired(claim: str = "oce-5.2-repaired") -> Results:
+    ratio = _over_entropic_paper(claim)
     limit = (aversion * sqrt(d) + sqrt(S) + sqrt(d)) / d
-    return {"oce-5.2-repaired / ent-5.1 as H → ∞": (growing(ratio, H), limit)}
+    return {f"{claim} / ent-5.1 as H → ∞": (growing(ratio, H), limit)}
 
 
 def _jin() -> Results:
@@ -107,9 +101,15 @@ CLAIMS = (
         symbols={"β": LOWER["β"]},
         verdict=Verdict.HOLDS,
         evidence=(
-            decided(Kind.IDENTITY, "The limit is finite and positive.", _entropic_paper_repaired),
+            decided(
+                Kind.IDENTITY,
+                "The limit is finite and positive.",
+                _entropic_paper_repaired,
+                (Control("Theorem 5.2 does too.", {"claim": "oce-5.2"}, "oce-linear-vs-entropic"),),
+            ),
         ),
         rests_on=("oce-5.2-repaired", "ent-5.1"),
+        repairs="oce-linear-vs-entropic",
     ),
     Claim(
         id="oce-linear-vs-jin",

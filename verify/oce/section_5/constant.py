@@ -12,14 +12,7 @@ from ocerl.bounds.verdict import Verdict
 from ocerl.risk.arithmetic import intervals
 from ocerl.risk.exact import certainly_less, interval
 from ocerl.risk.utilities import Mean
-from ocerl.verify.claim import (
-    Claim,
-    Effort,
-    Evidence,
-    Finding,
-    Kind,
-    Severity,
-)
+from ocerl.verify.claim import Claim, Effort, Evidence, Finding, Kind, Severity
 from ocerl.verify.evidence.exact_model import ExactModel, move, playing, show
 from ocerl.verify.oce.models import HALF
 from ocerl.verify.oce.section_5.printed import (

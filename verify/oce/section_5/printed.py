@@ -22,7 +22,7 @@ PRINTED_SETTING = "A linear MDP with ‖φ‖ ≤ 1, ‖θ‖ ≤ √d and ∫�
 
 
 def printed_beta(constant: Any, *, d: int, H: int, K: int) -> Interval:
-    """c₀·d·√log(2dHK/δ): the printed β, but for its factor in u."""
+    """The printed bonus c₀·d·√log(2dHK/δ), without its factor that depends on the utility."""
     return interval(constant) * d * intervals().log(2 * d * H * K / interval(DELTA)) ** 0.5
 
 
@@ -62,5 +62,5 @@ def has_the_bonus(claim: str, effort: Effort) -> Finding:
     return Finding(
         np.allclose(used, np.array(stated, dtype=float), rtol=1e-6),
         "The learner that confirms the witnesses has the theorem's β under each utility, and "
-        f"code-{theorem.algorithm} holds it against the printed box.",
+        f"code-{theorem.algorithm} holds it against the printed algorithm.",
     )

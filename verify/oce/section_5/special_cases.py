@@ -16,14 +16,7 @@ from ocerl.mdp.model import MDP
 from ocerl.mdp.policy import MarkovPolicy
 from ocerl.risk.arithmetic import RATIONALS
 from ocerl.risk.utilities import Mean
-from ocerl.verify.claim import (
-    Claim,
-    Effort,
-    Evidence,
-    Finding,
-    Kind,
-    Severity,
-)
+from ocerl.verify.claim import Claim, Effort, Evidence, Finding, Kind, Severity
 from ocerl.verify.evidence.binomial import FLOAT_TOLERANCE
 from ocerl.verify.evidence.exact_model import ExactModel, move, show
 from ocerl.verify.evidence.linear_models import by_next_state, random_model

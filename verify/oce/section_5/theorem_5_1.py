@@ -30,9 +30,7 @@ from ocerl.verify.evidence.problem import Problem
 from ocerl.verify.evidence.trials import DELTA, TheoremTrial, Trials, in_trials
 from ocerl.verify.oce.controls import as_printed
 from ocerl.verify.oce.models import HALF
-from ocerl.verify.oce.root_causes import (
-    STEEP_BELOW_ZERO,
-)
+from ocerl.verify.oce.root_causes import STEEP_BELOW_ZERO
 from ocerl.verify.oce.section_5.printed import (
     PRINTED_SETTING,
     basis_norm,
@@ -66,7 +64,10 @@ def _chain(H: int) -> ExactModel:
 
 
 def _chain_certificate(H: int) -> tuple[bool, Fraction, Interval, Fraction]:
-    """At K = 10^(2H+2) and c₀ = 27: whether it is broken, the loss, the bound and the chance."""
+    """Whether the chain breaks Theorem 5.1, then the loss, the bound and their probability.
+
+    It takes K = 10^(2H+2) and c₀ = 27.
+    """
     model, risk, K = _chain(H), CVaR(0.1), 10 ** (2 * H + 2)
     loss = model.dynamic_value(risk) - model.dynamic_value(risk, playing(0))
     masses, beta = model.occupancy(playing(0)), printed_beta(27, d=4, H=H, K=K)
@@ -119,7 +120,7 @@ def _longer_chains(_: Effort) -> Finding:
 
 
 def _dynamic_errors(trials: Trials, fit: Any) -> Iterator[tuple[Floats, Floats]]:
-    """The proof's (1): for each step, B V̂ − Q̂ and the most that it may be."""
+    """For each step, the true backup of V̂ less Q̂, and the most that the proof's (1) allows."""
     later = [Q.max(axis=-1) for Q in fit.q[1:]] + [np.zeros(fit.q[0].shape[:-1])]
     for i, (step, ridge) in enumerate(zip(trials.model.steps, trials.regressions, strict=True)):
         yield step.backup(fit.risk, later[i]) - fit.q[i], 2 * fit.bonus[i] * ridge.norm

@@ -14,26 +14,14 @@ from ocerl.bounds.papers import OCE_PAPER
 from ocerl.risk.arithmetic import RATIONALS
 from ocerl.risk.exact import certainly_less, interval
 from ocerl.risk.utilities import CVaR, MeanVariance
-from ocerl.verify.claim import (
-    Claim,
-    Effort,
-    Evidence,
-    Finding,
-    Form,
-    Kind,
-    Power,
-    Proof,
-    Severity,
-)
+from ocerl.verify.claim import Claim, Effort, Evidence, Finding, Form, Kind, Power, Proof, Severity
 from ocerl.verify.evidence.exact_model import ExactModel, move, playing, show
 from ocerl.verify.evidence.linear_models import by_next_state, random_problem
 from ocerl.verify.evidence.problem import Problem
 from ocerl.verify.evidence.trials import DELTA, TheoremTrial, Trials, in_trials
 from ocerl.verify.oce.controls import as_printed
 from ocerl.verify.oce.models import HALF, THIRD
-from ocerl.verify.oce.root_causes import (
-    RANGE_BELOW_ZERO,
-)
+from ocerl.verify.oce.root_causes import RANGE_BELOW_ZERO
 from ocerl.verify.oce.section_5.printed import (
     PRINTED_SETTING,
     basis_norm,
@@ -144,7 +132,10 @@ def _proofs_sum(trials: Trials, g: Floats) -> Any:
 
 
 def _static_errors(trials: Trials, fit: Any) -> Iterator[tuple[Floats, Floats]]:
-    """The proof's (2): P V̂ − Y at every 16th budget and r − r_lo, with the most each may be."""
+    """For each step, two errors with the most that the proof's (2) allows.
+
+    They are the true backup of V̂ less Q̂, at every 16th budget, and the reward less its charge.
+    """
     H, (n, _, S, _), per_unit = len(fit.q), fit.q[0].shape, round(1 / EPSILON)
     final = fit.risk.u(-EPSILON * np.arange(-H * per_unit, H * per_unit + 1))
     later = [Q.max(axis=-1) for Q in fit.q[1:]] + [np.tile(final[:, None], (n, 1, S))]

@@ -14,25 +14,14 @@ from ocerl.mdp.solve.coverage import occupancy
 from ocerl.risk.arithmetic import intervals
 from ocerl.risk.exact import certainly_less, interval
 from ocerl.risk.utilities import CVaR, Mean
-from ocerl.verify.claim import (
-    Claim,
-    Effort,
-    Evidence,
-    Finding,
-    Form,
-    Kind,
-    Proof,
-    Severity,
-)
+from ocerl.verify.claim import Claim, Effort, Evidence, Finding, Form, Kind, Proof, Severity
 from ocerl.verify.evidence.binomial import FLOAT_TOLERANCE, binomial_mass, chernoff_tail
 from ocerl.verify.evidence.exact_model import show, to_float
 from ocerl.verify.evidence.problem import Problem
 from ocerl.verify.evidence.trials import DELTA
 from ocerl.verify.oce.controls import as_printed
 from ocerl.verify.oce.models import BLIND_SPOT, TENTH, jump
-from ocerl.verify.oce.root_causes import (
-    STEEP_BELOW_ZERO,
-)
+from ocerl.verify.oce.root_causes import STEEP_BELOW_ZERO
 from ocerl.verify.oce.symbols import TABULAR
 from ocerl.verify.oce.tabular_runs import ASSUMPTIONS, PROOFS, H, in_every_run, in_most_runs
 from ocerl.verify.oce.theorem_3_1.quantities import (
@@ -49,12 +38,14 @@ def _b6(run: DynamicRun) -> Any:
     return -run.iota[abs(run.backed_up - run.estimate) <= run.bonus]
 
 
-def _off_the_box(run: DynamicRun) -> Any:
-    box = np.clip(run.estimate - run.bonus, 0, LEFT + 1)
-    return np.append(abs(np.array(run.fit.q) - box), abs(run.V_hat[:H] - box.max(axis=-1)))
+def _off_the_definition(run: DynamicRun) -> Any:
+    """How far the learner's Q̂ and V̂ are from those that the printed algorithm defines."""
+    defined = np.clip(run.estimate - run.bonus, 0, LEFT + 1)
+    return np.append(abs(np.array(run.fit.q) - defined), abs(run.V_hat[:H] - defined.max(axis=-1)))
 
 
 def _b7_repaired(run: DynamicRun, *, printed: bool = False) -> Any:
+    """In each log, the most by which an error leaves its range or the loss exceeds their sum."""
     best, policy = run.values()
     omega = run.occupancy(run.gap_kernel(printed=printed), policy)
     ceiling = np.where(run.visits > 0, 2 * run.bonus, LEFT + 1)
@@ -63,7 +54,7 @@ def _b7_repaired(run: DynamicRun, *, printed: bool = False) -> Any:
     return np.maximum(outside, loss - along(omega, run.iota))
 
 
-_BOX = "Q̂ and V̂ were recomputed from the algorithm's box, bonus included."
+_RECOMPUTED = "Q̂ and V̂ were recomputed from the algorithm's definition, bonus included."
 
 
 def _blind_spot(effort: Effort) -> Finding:
@@ -72,8 +63,8 @@ def _blind_spot(effort: Effort) -> Finding:
     first = 2 * certain_bonus(risk, K, h=1, S=3, A=2, H=2, K=K)
     errors = first + interval(TENTH) + 1 / interval(K // 2) ** 0.5
     rare = sum(
-        chernoff_tail(K, TENTH, beyond=rate)
-        for rate in (TENTH - Fraction(1, 200), TENTH + Fraction(1, 200))
+        chernoff_tail(K, TENTH, beyond=share)
+        for share in (TENTH - Fraction(1, 200), TENTH + Fraction(1, 200))
     )
 
     problem = Problem(model.to_mdp(), risk, "dynamic", model.to_policy(lambda *_: 0))
@@ -159,7 +150,7 @@ CLAIMS = (
         verdict=Verdict.HOLDS,
         evidence=(
             in_every_run(DynamicRun, _b6, "ι was computed wherever the condition held."),
-            in_every_run(DynamicRun, _off_the_box, _BOX),
+            in_every_run(DynamicRun, _off_the_definition, _RECOMPUTED),
         ),
         rests_on=("oce-monotonicity",),
     ),
@@ -196,7 +187,7 @@ CLAIMS = (
             in_most_runs(
                 DynamicRun, _b7_repaired, "A log fails if any part does.", as_printed("Lemma B.7")
             ),
-            in_every_run(DynamicRun, _off_the_box, _BOX, repaired=True),
+            in_every_run(DynamicRun, _off_the_definition, _RECOMPUTED, repaired=True),
         ),
         proof=Proof(PROOFS, "The dynamic objective"),
         rests_on=("oce-B.3-repaired", "oce-B.6", "oce-B.8-repaired"),

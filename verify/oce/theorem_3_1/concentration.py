@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from fractions import Fraction
 from itertools import product
 from typing import Any
 
@@ -13,7 +14,6 @@ from ocerl.bounds.papers import OCE_PAPER
 from ocerl.bounds.verdict import Verdict
 from ocerl.mdp.counts import Counts
 from ocerl.mdp.log import Log
-from ocerl.mdp.model import MDP
 from ocerl.risk.utilities import Mean
 from ocerl.verify.claim import (
     Claim,
@@ -27,23 +27,14 @@ from ocerl.verify.claim import (
     Severity,
 )
 from ocerl.verify.evidence.binomial import LEAST_TRIALS, Tally, judge, tally
+from ocerl.verify.evidence.exact_model import END, ExactModel, Outcome, move
 from ocerl.verify.evidence.trials import DELTA
 from ocerl.verify.oce.coin_witness import RISK, coin_witness, exact_u
 from ocerl.verify.oce.controls import as_printed
 from ocerl.verify.oce.models import COIN, jump
-from ocerl.verify.oce.root_causes import (
-    RANGE_BELOW_ZERO,
-)
+from ocerl.verify.oce.root_causes import RANGE_BELOW_ZERO
 from ocerl.verify.oce.symbols import TABULAR
-from ocerl.verify.oce.tabular_runs import (
-    ASSUMPTIONS,
-    PROOFS,
-    A,
-    H,
-    S,
-    ball_radius,
-    in_most_runs,
-)
+from ocerl.verify.oce.tabular_runs import ASSUMPTIONS, PROOFS, A, H, S, ball_radius, in_most_runs
 from ocerl.verify.oce.theorem_3_1.quantities import LEFT, DynamicRun
 
 
@@ -52,40 +43,33 @@ def _dynamic_integrand(data: Counts) -> Floats:
 
 
 def _last_step(effort: Effort, *, two_sided: bool = False) -> Finding:
-    lines, b = defaultdict[str, Tally](Tally), np.linspace(0, 1, 5)[:, None, None]
-    for mdp, K in (COIN.to_mdp(), 1000), (jump(3000), 3000):
-        states, start = len(mdp.states), int(mdp.start.argmax())
-        # One batch at a time, since a hundred times these tables would not fit in memory.
-        for seed in effort.rng().integers(1 << 30, size=math.isqrt(effort.scale)):
-            data = Counts.sample(mdp, episodes=K, seed=int(seed), trials=LEAST_TRIALS)
-            V_hat = doce_pvi(data, Mean(), delta=DELTA).q[1][..., 0]
-            radius = math.sqrt(2 * math.log(states * 2 * K / DELTA) / K)
-            for risk, budget in product((Mean(), RISK), b):
-                f = risk.u(V_hat - budget)
-                true, seen = (
-                    x.backup(Mean(), f)[:, start, 0] for x in (mdp.step(1), data.empirical(1))
-                )
-                span = (risk.u(1 - budget) - risk.u(-budget)).item()
-                error = abs(true - seen) if two_sided else true - seen
-                lines[f"S = {states}, {risk}"] += tally(error, span * radius, worst=span)
+    rng, lines = effort.rng(), defaultdict[str, Tally](Tally)
+    models = (COIN.to_mdp(), 1000), (jump(3000), 3000)
+    for (mdp, K), _ in product(models, range(effort.trials(1))):
+        data, states = Counts.sample(mdp, episodes=K, seed=rng, trials=LEAST_TRIALS), len(mdp.start)
+        V_hat, errors = doce_pvi(data, Mean(), delta=DELTA).q[1][..., 0], []
+        for risk, b in product((Mean(), RISK), (0.25, 0.5, 1)):
+            # Each function is scaled to the span 1, so that all of them have the same bound.
+            f = risk.u(V_hat - b) / (risk.u(1 - b) - risk.u(-b))
+            error = mdp.step(1).backup(Mean(), f) - data.empirical(1).backup(Mean(), f)
+            errors.append((abs(error) if two_sided else error)[..., 0] @ mdp.start)
+        radius = math.sqrt(2 * math.log(states * 2 * K / DELTA) / K)
+        lines[f"S = {states}"] += tally(np.max(errors, axis=0), radius, worst=1)
     summary = (
-        "H = 2, at five budgets b. The start leads to a fair coin with K = 1,000, or evenly to "
-        "3,000 states with K = 3,000, where V̂ depends most on the transitions."
+        "H = 2, under the mean and cvar:0.5, at three budgets. The start leads to a fair coin with "
+        "K = 1,000, or evenly to 3,000 states with K = 3,000, where V̂ depends much on P̂."
     )
     return judge(summary, lines, delta=DELTA)
 
 
 def _reward_error(effort: Effort, *, random: bool = False) -> Finding:
-    rng, arms, ratios = effort.rng(), np.arange(200), []
+    rng, ratios = effort.rng(), []
     for K in (100, 5000) * effort.trials(2):
-        means = rng.uniform(0, 1.2, len(arms)).clip(max=1)
-        chances, paid = ([means, 1 - means], [1, 0]) if random else ([0.5, 0.5], [means, means])
-        columns = (
-            x.ravel() for x in np.broadcast_arrays(0, [arms] * 2, 0, np.c_[chances], np.c_[paid])
-        )
-        mdp = MDP.from_outcomes(*columns, horizon=1, start=0, states=[0], actions=arms.tolist())
+        means = [Fraction(int(n), 10) for n in rng.integers(11, size=200)]
+        coins = [[Outcome(x, END, Fraction(1)), Outcome(1 - x, END, Fraction(0))] for x in means]
+        mdp = ExactModel([{"s": coins if random else [move(x) for x in means]}], "s").to_mdp()
         counts = Log.sample(mdp, episodes=K, seed=rng).counts()
-        error = means - counts.empirical(1).mean_reward
+        error = np.array(means, dtype=float) - counts.empirical(1).mean_reward
         ratios.append((error * np.sqrt(counts.visits(1).clip(1))).max())
     return Finding(
         max(ratios) <= 1,

@@ -13,23 +13,12 @@ from ocerl.bounds.verdict import Verdict
 from ocerl.mdp.counts import Counts
 from ocerl.risk.exact import certainly_less, interval
 from ocerl.risk.utilities import CVaR, Entropic, MeanVariance
-from ocerl.verify.claim import (
-    Claim,
-    Effort,
-    Evidence,
-    Finding,
-    Form,
-    Kind,
-    Proof,
-    Severity,
-)
+from ocerl.verify.claim import Claim, Effort, Evidence, Finding, Form, Kind, Proof, Severity
 from ocerl.verify.evidence.exact_model import certain_oce, show
 from ocerl.verify.evidence.trials import DELTA
 from ocerl.verify.oce.controls import as_printed
 from ocerl.verify.oce.models import FORK, HALF
-from ocerl.verify.oce.root_causes import (
-    STEEP_BELOW_ZERO,
-)
+from ocerl.verify.oce.root_causes import STEEP_BELOW_ZERO
 from ocerl.verify.oce.symbols import TABULAR
 from ocerl.verify.oce.tabular_runs import ASSUMPTIONS, PROOFS, H, in_every_run
 from ocerl.verify.oce.theorem_3_1.quantities import (
@@ -43,7 +32,10 @@ from ocerl.verify.oce.theorem_3_1.quantities import (
 
 
 def _fork(effort: Effort, *, sides: tuple[str, str], iota_on_right: bool) -> Finding:
-    """Here ι₁ = B V̂₂ and ι₂ = V*₂ − V̂₂, so the lemmas differ only in the side that ι₁ is on."""
+    """Break one of Lemmas B.1 to B.3 on FORK. `sides` names the lemma's left and right sides.
+
+    On this model the three lemmas are one inequality, with the error ι₁ on one side or the other.
+    """
     V_hat = (Fraction(0), HALF)
     data = Counts.sample(FORK.to_mdp(), episodes=5, seed=effort.seed, trials=200)
     logs = data.visits(2)[:, 1, 0] == 1
@@ -72,6 +64,7 @@ def _fork_witness(left: str, right: str, *, iota_on_right: bool = True) -> tuple
 
 
 def _expect(kernel: Floats, V: Floats) -> Floats:
+    """The mean of the next step's V under a kernel."""
     return np.asarray((kernel * V[1:, :, None, None]).sum(axis=-1))
 
 
@@ -105,6 +98,7 @@ def _b2_repaired(run: DynamicRun, *, printed: bool = False) -> Any:
 
 
 def _b3_repaired(run: DynamicRun, *, printed: bool = False) -> Any:
+    """The excess of the gap over the tilted sum, and of the tilted occupancy over its cap."""
     best, policy = run.values()
     omega, d = (
         run.occupancy(kernel, policy) for kernel in (run.gap_kernel(printed=printed), run.P)

@@ -15,13 +15,13 @@ from ocerl.verify.evidence.trials import DELTA
 from ocerl.verify.oce.tabular_runs import A, AnalysedRun, H, S, ball_radius, log_term
 
 LEFT = np.arange(H - 1, -1, -1).reshape(H, 1, 1, 1)
-"""H − h"""
+"""H − h, the number of steps after each step."""
 
 
 def dynamic_bonus(
     risk: Risk, visits: Any, *, h: Any, repaired: bool, S: int, A: int, H: int, K: int
 ) -> Any:
-    """Γ_h of Algorithm 1 or of its repair, at δ = DELTA."""
+    """The bonus Γ_h of Algorithm 1 or of its repair, after this many visits, at δ = DELTA."""
     radius = math.sqrt(2 * math.log(S * A * H * K / DELTA))
     if repaired:
         radius = max(radius, ball_radius(atoms=S, pairs=S * A * H))
@@ -43,31 +43,31 @@ class DynamicRun(AnalysedRun):
 
     @cached_property
     def V_hat(self) -> Floats:
-        """⟨Q̂, π̂⟩"""
+        """The estimated value V̂_h: that of the learned action, and 0 after the last step."""
         V = chosen(np.array(self.fit.q), np.array(self.fit.policy.table))
         return np.concatenate([V, 0 * V[:1]])
 
     @cached_property
     def backed_up(self) -> Floats:
-        """B_h V̂_{h+1}"""
+        """The true backup of V̂: the reward plus the OCE of V̂_{h+1} under the true kernel."""
         return self._backup(self.P[:, None], self.V_hat)
 
     @cached_property
     def estimate(self) -> Floats:
-        """B̂_h V̂_{h+1}, which is 0 at an unvisited pair."""
+        """The same backup under the estimated kernel. It is 0 at an unvisited pair."""
         seen = self.visits > 0
         return self._backup(np.where(seen[..., None], self.P_hat, 1 / S), self.V_hat) * seen
 
     @cached_property
     def bonus(self) -> Floats:
-        """Γ_h"""
+        """The bonus Γ_h of each pair."""
         h, N = np.arange(1, H + 1).reshape(H, 1, 1, 1), np.maximum(1, self.visits)
         sizes = {"S": S, "A": A, "H": H, "K": self.data.episodes}
         return np.asarray(dynamic_bonus(self.risk, N, h=h, repaired=self.repaired, **sizes))
 
     @cached_property
     def iota(self) -> Floats:
-        """ι_h = B_h V̂_{h+1} − Q̂_h"""
+        """The error ι_h, which is the true backup less the learner's Q̂_h."""
         return self.backed_up - np.array(self.fit.q)
 
     def values(self, policy: Ints | None = None) -> tuple[Floats, Ints]:
@@ -107,7 +107,7 @@ class DynamicRun(AnalysedRun):
 
 
 def along(d: Floats, terms: Floats) -> Floats:
-    """Σ_h E_d terms_h, for each trial."""
+    """The sum over the steps of the mean of `terms` under the occupancy d, for each trial."""
     return np.asarray((d * terms).sum(axis=(0, 2, 3)))
 
 

@@ -15,26 +15,14 @@ from ocerl.bounds.papers import OCE_PAPER
 from ocerl.bounds.verdict import Verdict
 from ocerl.risk.exact import Interval, certainly_less
 from ocerl.risk.utilities import CVaR, Risk
-from ocerl.verify.claim import (
-    Claim,
-    Effort,
-    Evidence,
-    Finding,
-    Form,
-    Kind,
-    Power,
-    Proof,
-    Severity,
-)
+from ocerl.verify.claim import Claim, Effort, Evidence, Finding, Form, Kind, Power, Proof, Severity
 from ocerl.verify.evidence.binomial import agrees, binomial_mass
 from ocerl.verify.evidence.exact_model import show, to_float
 from ocerl.verify.evidence.problem import Problem
 from ocerl.verify.evidence.trials import DELTA, TheoremTrial, in_trials
 from ocerl.verify.oce.controls import as_printed
 from ocerl.verify.oce.models import HALF, TENTH, chain
-from ocerl.verify.oce.root_causes import (
-    STEEP_BELOW_ZERO,
-)
+from ocerl.verify.oce.root_causes import STEEP_BELOW_ZERO
 from ocerl.verify.oce.symbols import TABULAR
 from ocerl.verify.oce.tabular_runs import ASSUMPTIONS, PROOFS, log_term
 from ocerl.verify.oce.tabular_trials import (
@@ -63,7 +51,7 @@ def _dynamic_sum(risk: Risk, h: Floats, *, c_star: float, **sizes: int) -> Any:
 
 
 def _chain_bound(horizon: int) -> tuple[int, Interval, Interval]:
-    """K = α^(1−H)/10; Theorem 3.1's bound, 2 Σ Γ_h at N = K/(C*S); and its logarithm L."""
+    """For the chain, K = α^(1−H)/10, Theorem 3.1's bound at that K, and L = log(SAHK/δ)."""
     K = 10 ** (horizon - 2)
     sizes = {"S": 2, "A": 2, "H": horizon, "K": K}
     steps = (

@@ -11,18 +11,11 @@ from ocerl.bounds.verdict import Verdict
 from ocerl.mdp.counts import Counts
 from ocerl.mdp.policy import MarkovPolicy
 from ocerl.mdp.returns import return_law
-from ocerl.verify.claim import (
-    Claim,
-    Form,
-    Proof,
-    Severity,
-)
+from ocerl.verify.claim import Claim, Form, Proof, Severity
 from ocerl.verify.evidence.trials import DELTA
 from ocerl.verify.oce.coin_witness import RISK, coin_witness, exact_u
 from ocerl.verify.oce.controls import as_printed
-from ocerl.verify.oce.root_causes import (
-    RANGE_BELOW_ZERO,
-)
+from ocerl.verify.oce.root_causes import RANGE_BELOW_ZERO
 from ocerl.verify.oce.symbols import TABULAR
 from ocerl.verify.oce.tabular_runs import ASSUMPTIONS, PROOFS, A, in_every_run, in_most_runs
 from ocerl.verify.oce.theorem_3_2.quantities import FIRST_BUDGETS, StaticRun
@@ -34,6 +27,7 @@ def _worst(run: StaticRun, excess: Floats) -> Floats:
 
 
 def _limits(run: StaticRun) -> tuple[Floats, Floats]:
+    """The least and the most that a value can be, to which Algorithm 2 clips Q̂."""
     return run.risk.u(-run.b), run.risk.u(run.left + 1 - run.b)
 
 
@@ -50,20 +44,21 @@ def _b11(run: StaticRun) -> Any:
 
 
 def _b12(run: StaticRun) -> Any:
-    covered = abs(run.backed_up - run.estimate) <= run.bonus
-    return np.maximum(-run.iota, run.iota - 2 * run.bonus)[covered & ~np.isnan(run.Q_hat)]
+    exceeded = abs(run.backed_up - run.estimate) <= run.bonus
+    return np.maximum(-run.iota, run.iota - 2 * run.bonus)[exceeded & ~np.isnan(run.Q_hat)]
 
 
-def _off_the_box(run: StaticRun) -> Any:
+def _off_the_definition(run: StaticRun) -> Any:
+    """How far the learner's Q̂, V̂ and first budget are from those that the algorithm defines."""
     floor, ceiling = _limits(run)
-    box = np.clip(run.estimate - run.bonus, floor, ceiling)
+    defined = np.clip(run.estimate - run.bonus, floor, ceiling)
     if run.repaired:
-        box = np.where(run.visits[:, :, None] > 0, box, floor)
-    objective = FIRST_BUDGETS + run.at_start(box[0].max(axis=-1))
+        defined = np.where(run.visits[:, :, None] > 0, defined, floor)
+    objective = FIRST_BUDGETS + run.at_start(defined[0].max(axis=-1))
     deployed = objective[np.arange(len(objective)), run.fit.policy.initial]
     errors = (
-        _worst(run, abs(run.Q_hat - box)),
-        _worst(run, box - run.V_hat[:-1, ..., None]),
+        _worst(run, abs(run.Q_hat - defined)),
+        _worst(run, defined - run.V_hat[:-1, ..., None]),
         abs(run.fit.value - objective.max(axis=-1)),
         abs(run.fit.value - deployed),
     )
@@ -71,6 +66,7 @@ def _off_the_box(run: StaticRun) -> Any:
 
 
 def _b13_repaired(run: StaticRun) -> Any:
+    """In each log, the most by which an error leaves its range or the loss exceeds their sum."""
     floor, ceiling = _limits(run)
     most = np.where(run.visits[:, :, None] > 0, 2 * run.bonus, ceiling - floor)
     loss = run.total(run.optimal) - run.total(run.pi_hat)
@@ -83,7 +79,7 @@ def _b14_repaired(run: StaticRun) -> Any:
     return _worst(run, error - run.bonus)
 
 
-_BOX = "Q̂, V̂ and b̂₁ were recomputed from the algorithm's box, bonus included."
+_RECOMPUTED = "Q̂, V̂ and b̂₁ were recomputed from the algorithm's definition, bonus included."
 
 
 def _static_integrand(data: Counts) -> Floats:
@@ -133,7 +129,7 @@ CLAIMS = (
         verdict=Verdict.HOLDS,
         evidence=(
             in_every_run(StaticRun, _b12, "ι was computed wherever the condition held."),
-            in_every_run(StaticRun, _off_the_box, _BOX),
+            in_every_run(StaticRun, _off_the_definition, _RECOMPUTED),
         ),
     ),
     Claim(
@@ -172,7 +168,7 @@ CLAIMS = (
                 "A log fails if any part does.",
                 as_printed("Lemma B.13", repaired=False),
             ),
-            in_every_run(StaticRun, _off_the_box, _BOX, repaired=True),
+            in_every_run(StaticRun, _off_the_definition, _RECOMPUTED, repaired=True),
         ),
         proof=Proof(PROOFS, "The static objective"),
         rests_on=("oce-B.11", "oce-B.12", "oce-B.14-repaired"),

@@ -8,21 +8,12 @@ from ocerl.bounds.papers import OCE_PAPER
 from ocerl.bounds.verdict import Verdict
 from ocerl.risk.exact import certainly_less, interval
 from ocerl.risk.utilities import CVaR, Mean
-from ocerl.verify.claim import (
-    Claim,
-    Effort,
-    Evidence,
-    Finding,
-    Kind,
-    Severity,
-)
+from ocerl.verify.claim import Claim, Effort, Evidence, Finding, Kind, Severity
 from ocerl.verify.evidence.exact_model import Rule, show
 from ocerl.verify.evidence.problem import Problem
 from ocerl.verify.evidence.trials import DELTA
 from ocerl.verify.oce.models import FOLDED_HISTORY, HALF, UNSEEN_ARM
-from ocerl.verify.oce.root_causes import (
-    RANGE_BELOW_ZERO,
-)
+from ocerl.verify.oce.root_causes import RANGE_BELOW_ZERO
 from ocerl.verify.oce.symbols import TABULAR
 
 
@@ -73,7 +64,7 @@ CLAIMS = (
         title="Algorithm 2 is pessimistic where it has no data",
         paper=OCE_PAPER,
         place="Algorithm 2 and Lemma B.13",
-        statement="The bonus covers the error at a pair with N = 0, where P̂ = r̂ = 0.",
+        statement="The bonus exceeds the error at a pair with N = 0, where P̂ = r̂ = 0.",
         symbols=TABULAR,
         verdict=Verdict.REFUTED,
         evidence=(Evidence(Kind.WITNESS, _unseen_arm),),

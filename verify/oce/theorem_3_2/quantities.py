@@ -21,7 +21,7 @@ class StaticRun(AnalysedRun):
     budgets = np.arange(-H * LEVELS, H * LEVELS + 1) / LEVELS
     b = budgets[:, None, None]
     left = np.arange(H - 1, -1, -1).reshape(H, 1, 1, 1, 1)
-    """H − h"""
+    """H − h, the number of steps after each step."""
 
     @cached_property
     def fit(self) -> Fit:
@@ -30,34 +30,34 @@ class StaticRun(AnalysedRun):
 
     @cached_property
     def Q_hat(self) -> Floats:
-        """Q̂_h"""
+        """The learner's estimate Q̂_h."""
         return self._on_grid(self.fit.q)
 
     @cached_property
     def pi_hat(self) -> Floats:
-        """π̂_h, as probabilities."""
+        """The learned policy, as probabilities."""
         return self._on_grid([np.eye(A)[table] for table in self.fit.policy.table])
 
     @cached_property
     def V_hat(self) -> Floats:
-        """⟨Q̂, π̂⟩, and u(−b) after the last step."""
+        """The estimated value V̂_h: that of the learned action, and u(−b) after the last step."""
         V = (self.Q_hat * self.pi_hat).sum(axis=-1)
         return np.concatenate([V, np.broadcast_to(self.risk.u(-self.b[..., 0]), V[:1].shape)])
 
     @cached_property
     def backed_up(self) -> Floats:
-        """E_h V̂_{h+1}(s′, b − r)"""
+        """The true backup of V̂: the mean of V̂_{h+1} at the next state and the budget b − r."""
         return np.array([self.backup(h, self.P[h], self.V_hat[h + 1]) for h in range(H)])
 
     @cached_property
     def estimate(self) -> Floats:
-        """Ê_h V̂_{h+1}(s′, b − r), which is 0 at an unvisited pair."""
+        """The same backup under the estimated kernel. It is 0 at an unvisited pair."""
         P_hat = self.P_hat[:, :, None]
         return np.array([self.backup(h, P_hat[h], self.V_hat[h + 1]) for h in range(H)])
 
     @cached_property
     def bonus(self) -> Floats:
-        """Γ_h"""
+        """The bonus Γ_h of each pair, which for the repair also depends on the budget."""
         u, N = self.risk.u, np.maximum(1, self.visits)[:, :, None]
         if not self.repaired:
             L = math.log(S * A * H * self.data.episodes / DELTA)
@@ -68,7 +68,7 @@ class StaticRun(AnalysedRun):
 
     @cached_property
     def iota(self) -> Floats:
-        """ι_h = E_h V̂_{h+1} − Q̂_h"""
+        """The error ι_h, which is the true backup less the learner's Q̂_h."""
         return self.backed_up - self.Q_hat
 
     @cached_property
@@ -81,12 +81,15 @@ class StaticRun(AnalysedRun):
         return policy
 
     def backup(self, index: int, P: Floats, V: Floats) -> Floats:
-        """P V(·, b − r) at step `index` + 1, for V [trials, budgets, S]."""
+        """The mean of V [trials, budgets, S] under P, after the reward of step `index` + 1."""
         after = np.arange(len(self.budgets))[:, None, None] - np.rint(self.R[index] * LEVELS)
         return np.asarray((P * V[:, after.clip(0).astype(np.int64)]).sum(axis=-1))
 
     def total(self, policy: Floats, terms: Floats | None = None) -> Floats:
-        """Σ_h E_π terms_h, or with no terms V^π_1, from the start and each budget in [0, H]."""
+        """The expected sum of `terms` under a policy, from each first budget in [0, H].
+
+        Without `terms` it is the policy's true value E u(return − b).
+        """
         V = self.V_hat[H] * (terms is None)
         for h in reversed(range(H)):
             Q = self.backup(h, self.P[h], V) + (0 if terms is None else terms[h])

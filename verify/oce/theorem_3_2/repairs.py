@@ -14,16 +14,7 @@ from ocerl.mdp.counts import Counts
 from ocerl.mdp.solve.planning import plan
 from ocerl.risk.spelling import parse_risk
 from ocerl.risk.utilities import Risk
-from ocerl.verify.claim import (
-    Claim,
-    Effort,
-    Evidence,
-    Finding,
-    Form,
-    Kind,
-    Power,
-    Proof,
-)
+from ocerl.verify.claim import Claim, Effort, Evidence, Finding, Form, Kind, Power, Proof
 from ocerl.verify.evidence.binomial import FLOAT_TOLERANCE
 from ocerl.verify.evidence.trials import DELTA, FINE_GRID, TheoremTrial
 from ocerl.verify.oce.controls import as_printed
@@ -41,7 +32,7 @@ from ocerl.verify.oce.tabular_trials import (
 from ocerl.verify.oce.theorem_3_2.quantities import FIRST_BUDGETS, StaticRun
 
 
-def _follows_the_random_box(effort: Effort) -> Finding:
+def _follows_its_definition(effort: Effort) -> Finding:
     """Hold the repaired Algorithm 2 for random rewards against a plain recursion."""
     rng, risk, H, levels = effort.rng(), parse_risk("entropic:-1"), 3, 2
     data = Counts.sample(random_model(rng, levels=levels, payouts=2), episodes=10**4, seed=rng)
@@ -51,7 +42,7 @@ def _follows_the_random_box(effort: Effort) -> Finding:
 
     @cache
     def value(h: int, state: int, j: int) -> float:
-        """V̂_h at the budget j/`levels`, from the box."""
+        """V̂_h at the budget j/`levels`, from the definition."""
         b = j / levels
         floor, ceiling = risk.u(-b), risk.u(H - h + 1 - b)
         if h > H:
@@ -145,7 +136,7 @@ CLAIMS = (
             ),
             on_many_coins(_RANDOM, Power(bonus=0.2)),
             on_sure_reward(_RANDOM, Power(bound=0.2)),
-            Evidence(Kind.PROPERTY, _follows_the_random_box),
+            Evidence(Kind.PROPERTY, _follows_its_definition),
             assembled("oce-3.2-repaired-random", partial(_static_sum, random=True), epsilon=0.05),
         ),
         proof=Proof(PROOFS, "Random rewards"),

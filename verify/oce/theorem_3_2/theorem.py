@@ -19,30 +19,16 @@ from ocerl.mdp.returns import return_law
 from ocerl.risk.arithmetic import intervals
 from ocerl.risk.exact import Interval, certainly_less, interval
 from ocerl.risk.utilities import CVaR, Entropic, Risk
-from ocerl.verify.claim import (
-    Claim,
-    Effort,
-    Evidence,
-    Finding,
-    Form,
-    Kind,
-    Severity,
-)
+from ocerl.verify.claim import Claim, Effort, Evidence, Finding, Form, Kind, Severity
 from ocerl.verify.evidence.binomial import FLOAT_TOLERANCE, agrees
 from ocerl.verify.evidence.exact_model import ExactModel, move, show, to_float
 from ocerl.verify.evidence.problem import Problem
 from ocerl.verify.evidence.trials import DELTA, TheoremTrial
 from ocerl.verify.oce.models import TWO_ARMS
-from ocerl.verify.oce.root_causes import (
-    RANGE_BELOW_ZERO,
-)
+from ocerl.verify.oce.root_causes import RANGE_BELOW_ZERO
 from ocerl.verify.oce.symbols import TABULAR
 from ocerl.verify.oce.tabular_runs import ASSUMPTIONS, log_term
-from ocerl.verify.oce.tabular_trials import (
-    assembled,
-    on_hard_family,
-    on_random_models,
-)
+from ocerl.verify.oce.tabular_trials import assembled, on_hard_family, on_random_models
 
 _RUNS = "runs of Algorithm 2 that lose as much"
 
@@ -86,7 +72,7 @@ def _in_floats(
 
 
 def _worse_arm_leads(K: int) -> Fraction:
-    """The chance that the second arm's win rate is above both the first's and 1/2."""
+    """The chance that the second arm's share of wins is above the first's and 1/2."""
     total = 0
     for n in range(1, K):
         m = K - n
@@ -109,7 +95,7 @@ def _two_arms(effort: Effort) -> Finding:
         "H = S = A = 2, cvar:0.5, a uniform log, K = 100, δ = 0.1. The two first actions lead to a "
         "reward of 1 with chances 0.8 and 0.75, so their CVaRs are 0.6 and 0.5. Since u = 0 on "
         "t ≥ 0, the bonus and the bound are 0, whatever constant or logarithm multiplies them. "
-        "When every pair is visited and the worse action's win rate is above both the other's and "
+        "When every pair is visited and the worse action's share of wins beats the other's and "
         "1/2, b̂₁ = 1 and it is played from every positive budget, under any tie rule.",
         {
             "the bound": "0",

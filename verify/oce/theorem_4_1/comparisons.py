@@ -18,19 +18,9 @@ from ocerl.mdp.hard_family import hard_family
 from ocerl.risk.arithmetic import symbols
 from ocerl.risk.utilities import Entropic
 from ocerl.verify.bayes import bayes_risk
-from ocerl.verify.claim import (
-    Claim,
-    Effort,
-    Evidence,
-    Finding,
-    Kind,
-    Severity,
-)
+from ocerl.verify.claim import Claim, Control, Effort, Evidence, Finding, Kind, Proof, Severity
 from ocerl.verify.evidence.limits import Results, decided, growing
-from ocerl.verify.oce.root_causes import (
-    CONVEX_UTILITY,
-    RARE_PRIZE,
-)
+from ocerl.verify.oce.root_causes import CONVEX_UTILITY, RARE_PRIZE
 from ocerl.verify.oce.symbols import LOWER
 
 MEAN, CVAR, ENTROPIC = RISKS["mean"], RISKS["CVaR"], RISKS["entropic"]
@@ -133,8 +123,8 @@ def _entropic_factor() -> Results:
     }
 
 
-def _exponential_lower_bound() -> Results:
-    factor = rate("oce-4.1-repaired", ENTROPIC) / sqrt(c_star * (S - 2) / K)
+def _exponential_lower_bound(claim: str = "oce-4.1-repaired") -> Results:
+    factor = rate(claim, ENTROPIC) / sqrt(c_star * (S - 2) / K)
     limit = growing(factor * exp(-aversion * (H - 2) / 2), H)
     return {"its risk factor over e^(|β|(H − 2)/2), as H → ∞": (limit, 1 / (sqrt(2) * aversion))}
 
@@ -298,14 +288,24 @@ CLAIMS = (
         title="The repaired Theorem 4.1 is exponential for entropic risk",
         statement="For β < 0, at ρH = H − 2 and θ = e^(βρH), oce-4.1-repaired is of order "
         "(e^(|β|H/2)/|β|)·√(C*S/K) in H. So an exponential factor is necessary offline, as the "
-        "entropic paper conjectures. The upper bounds have twice this exponent.",
+        "entropic paper conjectures. That paper's upper bounds have twice this exponent.",
         assumptions="|β|(H − 2) ≥ log 2, C* ≤ A and K ≥ C*S/θ.",
         symbols=LOWER,
         verdict=Verdict.HOLDS,
         evidence=(
-            decided(Kind.IDENTITY, "The limit is positive.", _exponential_lower_bound),
+            decided(
+                Kind.IDENTITY,
+                "The limit is positive.",
+                _exponential_lower_bound,
+                (Control("So is Theorem 4.1.", {"claim": "oce-4.1"}, "oce-lower-vs-entropic"),),
+            ),
             Evidence(Kind.EXACT, _exponential_bayes_risk),
         ),
+        proof=Proof(
+            "docs/proofs/entropic.md",
+            "An exponential factor is necessary (`oce-lower-vs-entropic-repaired`)",
+        ),
         rests_on=("oce-4.1-repaired",),
+        repairs="oce-lower-vs-entropic",
     ),
 )

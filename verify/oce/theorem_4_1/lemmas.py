@@ -13,21 +13,10 @@ from ocerl.mdp.solve.evaluation import evaluate
 from ocerl.mdp.solve.planning import plan
 from ocerl.risk.exact import exact_oce
 from ocerl.risk.utilities import CVaR
-from ocerl.verify.claim import (
-    Claim,
-    Effort,
-    Evidence,
-    Finding,
-    Form,
-    Kind,
-    Proof,
-    Severity,
-)
+from ocerl.verify.claim import Claim, Effort, Evidence, Finding, Form, Kind, Proof, Severity
 from ocerl.verify.evidence.exact_model import ExactModel, move, playing, show
 from ocerl.verify.oce.controls import as_printed
-from ocerl.verify.oce.root_causes import (
-    LOWER_BOUND_PROOF,
-)
+from ocerl.verify.oce.root_causes import LOWER_BOUND_PROOF
 from ocerl.verify.oce.symbols import LOWER
 from ocerl.verify.oce.theorem_4_1.losses import PROOFS, within
 from ocerl.verify.oce.theorem_4_1.proof_steps import TAU, P

@@ -45,6 +45,6 @@ def guesses(family: HardInstance, effort: Effort) -> tuple[MarkovPolicy, Floats]
 
 
 def within(summary: str, ratios: dict[str, list[float]], *, at_most: float = math.inf) -> Finding:
-    """Find for a claim if every ratio is at least 1, and none is above `at_most`."""
+    """Support a claim if every ratio is at least 1, and none is above `at_most`."""
     ok = all(1 - 1e-7 <= r <= at_most for line in ratios.values() for r in line)
     return Finding(ok, summary, {k: f"{min(v):.4g} to {max(v):.4g}" for k, v in ratios.items()})

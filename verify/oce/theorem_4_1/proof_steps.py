@@ -15,20 +15,9 @@ from ocerl.mdp.solve.planning import plan
 from ocerl.risk.arithmetic import RATIONALS, intervals
 from ocerl.risk.exact import certainly_less, interval
 from ocerl.risk.utilities import CVaR, Mean
-from ocerl.verify.claim import (
-    Claim,
-    Effort,
-    Evidence,
-    Finding,
-    Kind,
-    RootCause,
-    Severity,
-)
+from ocerl.verify.claim import Claim, Effort, Evidence, Finding, Kind, RootCause, Severity
 from ocerl.verify.evidence.exact_model import show
-from ocerl.verify.oce.root_causes import (
-    LOWER_BOUND_PROOF,
-    RARE_PRIZE,
-)
+from ocerl.verify.oce.root_causes import LOWER_BOUND_PROOF, RARE_PRIZE
 from ocerl.verify.oce.symbols import LOWER
 
 P, TAU = Fraction(1, 6), Fraction(1, 12)

@@ -11,16 +11,7 @@ from ocerl.bounds.catalogue import statement
 from ocerl.mdp.hard_family import hard_family, race_family, vote_family
 from ocerl.risk.utilities import CVaR, Entropic, Mean, MeanVariance
 from ocerl.verify.bayes import bayes_risk, cell_errors
-from ocerl.verify.claim import (
-    Claim,
-    Effort,
-    Evidence,
-    Finding,
-    Form,
-    Kind,
-    Power,
-    Proof,
-)
+from ocerl.verify.claim import Claim, Effort, Evidence, Finding, Form, Kind, Power, Proof
 from ocerl.verify.evidence.exact_model import ExactModel, Move, Rule, move, playing, show
 from ocerl.verify.oce.controls import as_printed
 from ocerl.verify.oce.symbols import LOWER

@@ -15,21 +15,9 @@ from ocerl.risk.arithmetic import intervals
 from ocerl.risk.exact import certainly_less, interval
 from ocerl.risk.utilities import Mean
 from ocerl.verify.bayes import cell_errors
-from ocerl.verify.claim import (
-    Claim,
-    Effort,
-    Evidence,
-    Finding,
-    Form,
-    Kind,
-    Power,
-    Proof,
-    Severity,
-)
+from ocerl.verify.claim import Claim, Effort, Evidence, Finding, Form, Kind, Power, Proof, Severity
 from ocerl.verify.evidence.exact_model import show, to_float
-from ocerl.verify.oce.root_causes import (
-    LOWER_BOUND_PROOF,
-)
+from ocerl.verify.oce.root_causes import LOWER_BOUND_PROOF
 from ocerl.verify.oce.symbols import LOWER
 from ocerl.verify.oce.theorem_4_1.losses import PROOFS
 from ocerl.verify.oce.theorem_4_1.proof_steps import CLAIMS as STEPS

@@ -67,7 +67,7 @@ def on_many_directions(theorem: TheoremTrial, power: Power) -> Evidence:
         signs = np.array([(0, 1, *each) for each in product((-1, 1), repeat=4)]) / math.sqrt(5)
         features = [signs, np.eye(6)[[0] * len(signs)]]
         model = LinearMDP.from_mdp(coins(len(signs)).to_mdp(), features)
-        yield Problem(model, Mean(), theorem.objective, episodes=10**4)
+        yield Problem(model, Mean(), theorem.objective, episodes=20_000)
 
     described = "Each of 16 actions tosses a fair coin. Their features are a cube's corners, d = 6."
     return in_trials(theorem, problems, described, power=power)

@@ -12,9 +12,10 @@ from .bounds.papers import Paper as Paper
 from .bounds.tables import table as table
 from .experiments.figures.catalogue import reproduce as reproduce
 from .experiments.sweep import sweep as sweep
+from .files.log_writer import write_log as write_log
 from .files.logs import read_log as read_log
-from .files.logs import write_log as write_log
 from .files.models import read_model as read_model
+from .files.models import read_terminal_value as read_terminal_value
 from .files.policies import load_policy as load_policy
 from .files.policies import save_policy as save_policy
 from .mdp.counts import Counts as Counts

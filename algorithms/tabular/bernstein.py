@@ -12,17 +12,15 @@ from typing import Any, Self
 
 import numpy as np
 
+from ocerl.algorithms.learners import LEARNERS
+from ocerl.algorithms.tabular.induction import RunSettings, TabularRun
 from ocerl.base.arrays import Floats
 from ocerl.base.errors import LimitError
 from ocerl.mdp.counts import Counts
 from ocerl.mdp.laws import Laws
+from ocerl.mdp.log import Log
 from ocerl.mdp.step import Step
 from ocerl.risk.utilities import Risk
-
-
-def log_term(targets: float, S: int, A: int, H: int, delta: float) -> float:
-    """ℓ, which shares δ among the events of the proof when each pair has this many targets."""
-    return math.log((2 * targets + 4) * S * A * H / delta)
 
 
 def rows_to_keep(visits: Floats, ratio: float, ell: float) -> Floats:
@@ -41,18 +39,6 @@ class KeptRows:
     """[*batch, S, A]: their number."""
     ell: float
     bonus_scale: float
-
-    @classmethod
-    def of(
-        cls, data: Counts, h: int, ell: float, bonus_scale: float, rng: np.random.Generator
-    ) -> Self:
-        """Keep a random choice of the second part's rows of step h."""
-        counting, supplying = data.parts
-        ratio = supplying.episodes / max(counting.episodes, 1)
-        n = np.minimum(rows_to_keep(counting.visits(h), ratio, ell), supplying.visits(h))
-        step = supplying.step(h)
-        kept = subsample(step.laws, n.reshape(*data.batch, -1), rng)
-        return cls(replace(step, laws=kept.normalised()), n, ell, bonus_scale)
 
     def moments(self, Y: Floats) -> tuple[Floats, Floats]:
         """The mean and variance of Y[*batch, outcomes, targets], as [*batch, targets, S, A]."""
@@ -86,6 +72,29 @@ class KeptRows:
         lower = self.lower(risk.u(paid) + scale * mean, scale**2 * variance, floor, 0)
         miss = lower[..., 0, :, :] / floor
         return risk.solve(np.array([0.0, top]), np.stack([miss, 1 - miss], axis=-1))[0]
+
+
+@dataclass(frozen=True)
+class BernsteinRun(TabularRun):
+    """One run of a Bernstein learner, on a count table in two parts."""
+
+    @classmethod
+    def of(cls, algorithm: str, data: Log | Counts, risk: Risk, settings: RunSettings) -> Self:
+        """Split a log into the parts that the table of learners gives."""
+        counts = data.counts(parts=LEARNERS[algorithm].parts, seed=settings.get("seed", 0))
+        run = cls(algorithm, counts, risk, **settings)
+        run.require_fixed_start()
+        return run
+
+    def kept_rows(self, h: int, *, targets: float) -> KeptRows:
+        """A random choice of the second part's rows, for this many targets a state and action."""
+        (S, A, H, _), (counting, supplying) = self.sizes, self.data.parts
+        ell = math.log((2 * targets + 4) * S * A * H / self.delta)
+        ratio = supplying.episodes / max(counting.episodes, 1)
+        n = np.minimum(rows_to_keep(counting.visits(h), ratio, ell), supplying.visits(h))
+        step, rng = supplying.step(h), np.random.default_rng([self.seed, h])
+        kept = subsample(step.laws, n.reshape(*self.data.batch, -1), rng)
+        return KeptRows(replace(step, laws=kept.normalised()), n, ell, self.bonus_scale)
 
 
 def squarable(risk: Risk, utilities: Floats) -> Floats:

@@ -16,13 +16,13 @@ Guarantee. With probability 1 − δ, the value is at most the policy's, and the
 """
 
 import math
+from typing import Unpack
 
 import numpy as np
 
 from ocerl.algorithms.fit import Fit
-from ocerl.algorithms.learners import LEARNERS
-from ocerl.algorithms.tabular.bernstein import KeptRows, log_term, squarable
-from ocerl.algorithms.tabular.induction import TabularRun, Ties
+from ocerl.algorithms.tabular.bernstein import BernsteinRun, KeptRows, squarable
+from ocerl.algorithms.tabular.induction import RunSettings
 from ocerl.base.arrays import Floats
 from ocerl.base.errors import InputError
 from ocerl.base.limits import require_room
@@ -36,36 +36,25 @@ def doce_bernstein(
     data: Log | Counts,
     risk: Risk,
     *,
-    delta: float,
-    seed: int = 0,
-    ties: Ties = "random",
-    bonus_scale: float = 1.0,
     epsilon: float = FINE_STEP,
+    **settings: Unpack[RunSettings],
 ) -> Fit:
     """Learn a policy. The step `epsilon` of the grid of b must be chosen without the log."""
-    rng = np.random.default_rng([seed, 1])
-    counts = data.counts(parts=LEARNERS["doce-bernstein"].parts, seed=rng)
-    run = TabularRun("doce-bernstein", counts, risk, delta, seed, ties, bonus_scale)
-    run.require_fixed_start()
-    if run.shows_random_rewards:
-        raise InputError(
-            "doce-bernstein assumes that each state and action pays one fixed reward, and the "
-            "log's are random; use certified"
-        )
+    run = BernsteinRun.of("doce-bernstein", data, risk, settings)
+    run.require_fixed_rewards()
     if not 0 < epsilon <= 1:
         raise InputError(f"epsilon is the grid's step; pass one in (0, 1], not {epsilon}")
     (S, A, H, _), u = run.sizes, run.u
     targets = 1 if risk.time_consistent else S + 1 if isinstance(risk, CVaR) else H / epsilon
-    cells = math.prod(counts.batch) * targets * S * A
+    cells = math.prod(run.data.batch) * targets * S * A
     require_room(cells, "values of b × states × actions", "pass a larger epsilon, or use certified")
-    ell = log_term(targets, S, A, H, delta)
 
     def lower_oce(rows: KeptRows, V: Floats, top: int) -> Floats:
         X = rows.P.at_next_state(V)
         if risk.time_consistent:
             return rows.lower_risk(risk, X, top, np.zeros(rows.P.base.shape))
         if isinstance(risk, CVaR):
-            b = np.concatenate([V, np.zeros((*counts.batch, 1))], axis=-1)
+            b = np.concatenate([V, np.zeros((*run.data.batch, 1))], axis=-1)
         else:
             b = epsilon * np.arange(math.floor(top / epsilon) + 1)
         mean, variance = rows.moments(squarable(risk, u(X[..., None] - b[..., None, :])))
@@ -73,11 +62,11 @@ def doce_bernstein(
         return np.asarray((b + rows.lower(mean, variance, u(-b), u(top - b))).max(axis=-3))
 
     def backup(h: int, V: Floats) -> Floats:
-        rows = KeptRows.of(counts, h, ell, bonus_scale, rng)
+        rows = run.kept_rows(h, targets=targets)
         return np.where(rows.n > 1, rows.P.mean_reward + lower_oce(rows, V, H - h), 0)
 
     guarantee = (
-        f"With probability {1 - delta:g} the policy is worth at least this (dynamic-bernstein), "
+        f"With probability {1 - run.delta:g} the policy is worth at least this (dynamic-bernstein), "
         f"given independent episodes, a fixed start, no states beyond these {S}, and one fixed "
         "reward in [0, 1] for each step, state and action."
     )

@@ -16,13 +16,11 @@ Guarantee. With probability 1 − δ, the value is at most the deployed policy's
 """
 
 from dataclasses import replace
-
-import numpy as np
+from typing import Unpack
 
 from ocerl.algorithms.fit import Fit
-from ocerl.algorithms.learners import LEARNERS
-from ocerl.algorithms.tabular.bernstein import KeptRows, log_term, squarable
-from ocerl.algorithms.tabular.induction import TabularRun, Ties
+from ocerl.algorithms.tabular.bernstein import BernsteinRun, squarable
+from ocerl.algorithms.tabular.induction import RunSettings
 from ocerl.base.arrays import Floats
 from ocerl.mdp.counts import Counts
 from ocerl.mdp.log import Log
@@ -34,20 +32,14 @@ def soce_bernstein(
     data: Log | Counts,
     risk: Risk,
     *,
-    delta: float,
-    seed: int = 0,
-    ties: Ties = "random",
-    bonus_scale: float = 1.0,
     epsilon: float = COARSE_STEP,
+    **settings: Unpack[RunSettings],
 ) -> Fit:
     """Learn a policy. The budget step `epsilon` must be chosen without looking at the log."""
-    rng = np.random.default_rng([seed, 1])
-    counts = data.counts(parts=LEARNERS["soce-bernstein"].parts, seed=rng)
-    run = TabularRun("soce-bernstein", counts, risk, delta, seed, ties, bonus_scale)
-    run.require_fixed_start()
-    (S, A, H, _), u = run.sizes, run.u
+    run = BernsteinRun.of("soce-bernstein", data, risk, settings)
+    (S, _, H, _), u = run.sizes, run.u
     guarantee = (
-        f"With probability {1 - delta:g} the deployed policy is worth at least this "
+        f"With probability {1 - run.delta:g} the deployed policy is worth at least this "
         f"(static-bernstein), given independent episodes, a fixed start, no states beyond these "
         f"{S}, and rewards in [0, 1]."
     )
@@ -55,7 +47,7 @@ def soce_bernstein(
     if risk.time_consistent:
 
         def markov_backup(h: int, V: Floats) -> Floats:
-            rows = KeptRows.of(counts, h, log_term(1, S, A, H, delta), bonus_scale, rng)
+            rows = run.kept_rows(h, targets=1)
             P = rows.P
             return rows.lower_risk(risk, P.extra + P.at_next_state(V), H - h + 1, P.base)
 
@@ -65,10 +57,10 @@ def soce_bernstein(
 
     grid = run.budget_grid(epsilon)
     # Under CVaR, a budget that is not positive has been met: its value is 0 whatever follows.
-    ell = log_term(H / epsilon if isinstance(risk, CVaR) else 2 * H / epsilon, S, A, H, delta)
+    budgets = H / epsilon if isinstance(risk, CVaR) else 2 * H / epsilon
 
     def backup(h: int, V: Floats) -> Floats:
-        rows = KeptRows.of(counts, h, ell, bonus_scale, rng)
+        rows = run.kept_rows(h, targets=budgets)
         b, ended = grid.budgets(h)[:, None, None], squarable(risk, u(-grid.budgets(h + 1)))
         mean, square = grid.backup(h, rows.P, V, ended), grid.backup(h, rows.P, V**2, ended**2)
         return rows.lower(mean, square - mean**2, u(-b), u(H - h + 1 - b))

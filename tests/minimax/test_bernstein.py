@@ -47,10 +47,10 @@ def lcb(values, floor, ceiling, ell):
 @pytest.fixture
 def kept(monkeypatch):
     """The rewards and next states of the rows that a run keeps, by step, state and action."""
-    rows, keep = {}, bernstein.KeptRows.of
+    rows, keep = {}, bernstein.BernsteinRun.kept_rows
 
-    def recording(data, h, *others):
-        found = keep(data, h, *others)
+    def recording(run, h, *, targets):
+        found = keep(run, h, targets=targets)
         row, outcome, share = found.P.laws.entries
         times = np.rint(share * found.n.ravel()[row]).astype(int)
         for s, a in itertools.product(range(3), range(2)):
@@ -58,7 +58,7 @@ def kept(monkeypatch):
             rows[h, s, a] = found.P.rewards.repeat(mine), found.P.next_state[outcome].repeat(mine)
         return found
 
-    monkeypatch.setattr(bernstein.KeptRows, "of", recording)
+    monkeypatch.setattr(bernstein.BernsteinRun, "kept_rows", recording)
     return rows
 
 

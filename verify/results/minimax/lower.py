@@ -142,6 +142,12 @@ def _theorem(
         form=Form.THEOREM,
         statement=f"On some model, every learner's expected suboptimality under {statement}.",
         assumptions=assumptions,
+        symbols={
+            "θ": "the chance that an episode reaches the states that decide the risk",
+            "m": "the number of steps at which the best action is hidden",
+            "β": "the parameter of the entropic risk",
+            "c": "the weight of the variance in mean-variance",
+        },
         verdict=Verdict.HOLDS,
         evidence=(evidence,),
         proof=Proof(PAGE, title.partition(":")[0]),

@@ -4,11 +4,10 @@ A policy must know a state again however it is handed over: as the number 2.0 th
 held, as the text "2" that a file held, or as the integer 2 that an environment gives.
 """
 
-import math
+import csv
 import re
 import unicodedata
-from bisect import bisect_right
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Set
 from contextlib import suppress
 from datetime import UTC, datetime, time, timedelta
 from decimal import Decimal
@@ -18,8 +17,6 @@ from typing import Any
 
 import numpy as np
 
-from ocerl.base.errors import InputError
-
 Label = int | str
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?")
@@ -27,7 +24,6 @@ _CODE = re.compile(r"[-+]?(0\d+(\.\d*)?|\d*\.\d*[1-9]0+)")
 """Text like 01 or 1.10, whose zeros no program would have written for a number."""
 _DATE = re.compile(r"\d{4}-\d\d-\d\d[ T].*")
 _INTERVAL = re.compile(r"(\(.*\]|\[.*\))")
-_BIN = re.compile(r"any|(below|from|\S+ to) \S+")
 _LARGEST_SINGLE = float(np.finfo(np.float32).max)
 
 
@@ -68,6 +64,16 @@ def label(value: Any) -> Label:
     return label(as_list() if as_list else str(value))
 
 
+def members(text: str) -> list[str]:
+    """The text of each member in the label of a tuple.
+
+    Examples:
+        >>> members(str(label((1.5, "a, b"))))
+        ['1.5', 'a, b']
+    """
+    return next(csv.reader([text[1:-1]], quotechar="'", escapechar="\\", skipinitialspace=True))
+
+
 def is_missing(value: Any) -> bool:
     """Whether a value stands for a gap: None, NaN, or the marks that numpy and pandas use."""
     if isinstance(value, float | np.floating | Decimal | datetime | np.datetime64 | np.timedelta64):
@@ -75,87 +81,13 @@ def is_missing(value: Any) -> bool:
     return value is None or value is np.ma.masked or type(value).__name__ == "NAType"
 
 
-class ColumnStates(list[Label]):
-    """The labels of states that are made from named columns, some of which may be binned.
-
-    They pass from a log to its policy and to the policy's file, so that a new case is made into
-    a state just as the log's rows were.
-
-    Attributes:
-        columns: The names of the columns, in order.
-        bins: For each binned column, the ascending edges between its bins. A value on an edge
-            belongs to the bin above it.
-
-    Examples:
-        >>> states = ColumnStates([], columns=["age", "sex"], bins={"age": [30, 50]})
-        >>> states.label_of({"sex": "f", "age": 41.5}), states.label_of((50, "m"))
-        ('(30 to 50, f)', '(from 50, m)')
-    """
-
-    def __init__(
-        self,
-        labels: Iterable[Label],
-        *,
-        columns: Iterable[str],
-        bins: Mapping[str, Iterable[float]],
-    ) -> None:
-        super().__init__(labels)
-        self.columns = tuple(columns)
-        self.bins = {name: tuple(map(float, edges)) for name, edges in bins.items()}
-
-    def label_of(self, case: Any) -> Label:
-        """The label of a case: a mapping from the columns' names, or their values in order."""
-        values = case_values(case, self.columns)
-        for i, name in enumerate(self.columns):
-            if name in self.bins:
-                edges = self.bins[name]
-                values[i] = bin_label(edges, bisect_right(edges, case_number(values[i], name)))
-        return label(values)
-
-
-def case_values(case: Any, columns: Sequence[str]) -> list[Any]:
-    """A case's value in each column. It is a mapping from names, or the values in order."""
-    if hasattr(case, "keys"):
-        values = [case.get(name) for name in columns]
-    else:
-        listed = isinstance(case, Iterable) and not isinstance(case, str | bytes)
-        values = list(case) if listed and getattr(case, "ndim", None) != 0 else [case]
-    if len(values) != len(columns):
-        raise InputError(
-            f"the state {case!r:.80} does not fit the columns {', '.join(columns)}; give a dict "
-            "with those keys, or a value for each in that order"
-        )
-    for name, value in zip(columns, values, strict=True):
-        if is_missing(value):
-            raise InputError(f"the state lacks {name}; give a value for {', '.join(columns)}")
-    return values
-
-
-def case_number(value: Any, column: str) -> float:
-    """A case's value in a numeric column, the same in single precision as in double."""
-    with suppress(ValueError, OverflowError):
-        if math.isfinite(number := float(label(value))):
-            return number
-    raise InputError(f"the state's {column} is {value!r:.80}; give a finite number")
-
-
-def bin_label(edges: Sequence[float], position: int) -> str:
-    """The name of the bin that has `position` edges at or below it."""
-    if not edges:
-        return "any"
-    if position == 0:
-        return f"below {label(edges[0])}"
-    low = label(edges[position - 1])
-    return f"from {low}" if position == len(edges) else f"{low} to {label(edges[position])}"
-
-
 class LabelIndex:
     """Finds a value's position in a list of labels.
 
     A label that is spelt exactly like the value wins. Failing that, the value finds the only
     label that means the same: 1.0 finds "1.0" or 1, and True finds "TRUE" or 1. Text with zeros
-    of its own, like "01", is a code, and finds only itself. Among `ColumnStates`, a case finds
-    the state that its values make.
+    of its own, like "01", is a code, and finds only itself. If the labels have a method
+    `label_of`, as states made from columns do, the value is first given to that.
 
     Examples:
         >>> states = LabelIndex(["1.0", "(14, 10, False)"])
@@ -164,7 +96,7 @@ class LabelIndex:
     """
 
     def __init__(self, labels: Iterable[object]) -> None:
-        self._labels = labels if isinstance(labels, ColumnStates) else list(labels)
+        self._labels, self._label_of = list(labels), getattr(labels, "label_of", label)
         self._by_text = {str(each): i for i, each in enumerate(self._labels)}
 
     def __contains__(self, value: object) -> bool:
@@ -174,9 +106,7 @@ class LabelIndex:
         """The position of `value`, or None if no label, or more than one, could be meant."""
         if (found := self._by_text.get(str(value))) is not None:
             return found
-        if isinstance(self._labels, ColumnStates) and not _is_made(value, self._labels):
-            value = self._labels.label_of(value)
-        text = str(label(value))
+        text = str(self._label_of(value))
         if (found := self._by_text.get(text)) is not None or _CODE.fullmatch(text):
             return found
         return self._by_meaning.get(_meaning(text))
@@ -192,13 +122,6 @@ class LabelIndex:
             key = _meaning(str(label(each)))
             positions[key] = None if key in positions else i
         return positions
-
-
-def _is_made(value: object, states: ColumnStates) -> bool:
-    """Whether `value` is already a label of the kind that these states have, and no raw case."""
-    if not isinstance(value, str):
-        return False
-    return value.startswith("(") if len(states.columns) > 1 else bool(_BIN.fullmatch(value))
 
 
 def _number(value: float | np.floating[Any] | Decimal) -> Label:
@@ -229,7 +152,9 @@ def _part(value: Any) -> str:
     if isinstance(value, bool | np.bool_):
         return str(int(value))
     text = str(label(value))
-    return repr(text) if isinstance(value, str) and "," in text else text
+    if isinstance(value, str) and re.search(r"^'|[,\\\r\n]", text):
+        return "'" + re.sub(r"(['\\])", r"\\\1", text) + "'"
+    return text
 
 
 def _meaning(text: str) -> str:

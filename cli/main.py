@@ -8,9 +8,10 @@ import signal
 import sys
 import warnings
 from collections.abc import Iterable
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
 from ocerl.base.errors import OcerlError
 
@@ -26,6 +27,44 @@ COMMANDS = (
     "sweep",
     "report",
 )
+
+
+class _Command(TyperCommand):
+    """Help that says what to type, where typer's own would show Python's types."""
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        pieces = super().collect_usage_pieces(ctx)
+        return [piece.replace("{", "").replace("}", "").upper() for piece in pieces]
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        _list_parameters(self.get_params(ctx), ctx, formatter)
+
+
+class _Group(TyperGroup):
+    """The same for the list of commands, whose summaries are not cut short."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        _list_parameters(self.get_params(ctx), ctx, formatter)
+        with formatter.section("Commands"):
+            summaries = ((name, command.help or "") for name, command in self.commands.items())
+            formatter.write_dl([(name, text.split("\n\n")[0]) for name, text in summaries])
+
+
+def _list_parameters(parameters: list[Any], ctx: Any, formatter: Any) -> None:
+    sections: dict[str, list[tuple[str, str]]] = {"Arguments": [], "Options": []}
+    for each in parameters:
+        if (record := each.get_help_record(ctx)) is None:
+            continue
+        value = each.metavar or each.name.upper()
+        if each.param_type_name == "argument":
+            sections["Arguments"].append((value, record[1]))
+        else:
+            flags = ", ".join(sorted([*each.opts, *each.secondary_opts], key=len))
+            sections["Options"].append((flags if each.is_flag else f"{flags} {value}", record[1]))
+    for title, rows in sections.items():
+        if rows:
+            with formatter.section(title):
+                formatter.write_dl(rows)
 
 
 def _version(asked: bool) -> None:
@@ -44,19 +83,30 @@ def _interrupt_once(*_: object) -> None:
 
 def application(commands: Iterable[str] = COMMANDS) -> typer.Typer:
     """The command line, with each of `commands` taken from the module of its name."""
-    app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+    app = typer.Typer(
+        cls=_Group,
+        add_completion=False,
+        invoke_without_command=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"max_content_width": 100},
+    )
 
     @app.callback()
     def ocerl(
+        context: typer.Context,
         _: Annotated[
             bool,
             typer.Option("--version", callback=_version, is_eager=True, help="Print the version."),
         ] = False,
     ) -> None:
         """The theory of risk-sensitive offline RL, executable. Rewards are maximised."""
+        if context.invoked_subcommand is None:
+            print(context.get_help())
+            raise typer.Exit(2)
 
     for name in commands:
-        app.command(name)(importlib.import_module(f"ocerl.cli.{name}").command)
+        app.command(name, cls=_Command)(importlib.import_module(f"ocerl.cli.{name}").command)
     return app
 
 
@@ -79,6 +129,5 @@ def main(arguments: list[str] | None = None) -> None:
         sys.exit(130)
     except typer.TyperException as error:
         message = error.format_message()
-    if message:
-        print(f"error: {' '.join(message.split())}", file=sys.stderr)
+    print(f"error: {' '.join(message.split())}", file=sys.stderr)
     sys.exit(2)

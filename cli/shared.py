@@ -24,12 +24,13 @@ def count_option(*flags: str, text: str) -> Any:
 
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-RiskOption = Annotated[str, typer.Option("--risk", help=f"One like {SPELLINGS}.")]
+RiskOption = Annotated[str, typer.Option("--risk", metavar="RISK", help=f"One like {SPELLINGS}.")]
 Horizon = Annotated[int, count_option("--horizon", "-H", text="The steps in an episode.")]
 ObjectiveOption = Annotated[
     str,
     typer.Option(
         "--objective",
+        metavar="static|dynamic",
         help="static: the risk of the total return. dynamic: the risk applied at every step.",
     ),
 ]

@@ -8,7 +8,6 @@ import numpy as np
 
 from ocerl.base.arrays import Bools, Floats, Ints, floats
 from ocerl.base.errors import InputError
-from ocerl.base.labels import ColumnStates
 from ocerl.base.limits import checked_horizon
 from ocerl.base.progress import working
 from ocerl.files.episodes import OrderedRows
@@ -18,7 +17,8 @@ from ocerl.files.minari import is_minari, minari_cells
 from ocerl.files.states import Bins, read_states, refuse_measurements
 from ocerl.files.table import Table
 from ocerl.mdp.log import Log
-from ocerl.mdp.log_checks import Covariate, frozen
+from ocerl.mdp.log_checks import frozen
+from ocerl.mdp.log_states import ColumnStates, Covariate
 from ocerl.mdp.step import ENDED, UNKNOWN
 
 LAYOUT = Layout(

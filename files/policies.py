@@ -2,26 +2,48 @@
 
 import json
 from collections import Counter
-from collections.abc import Hashable
-from numbers import Integral
+from dataclasses import asdict
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from ocerl.base.errors import InputError, LimitError, OcerlError
+from ocerl.base.labels import Label, label
 from ocerl.files.atomic import StrPath, write_atomically
 from ocerl.files.opening import read_text
+from ocerl.files.policy_format import FORMAT, VERSION, Budget, Document, Test, converted
 from ocerl.files.policy_reader import PolicyReader
+from ocerl.mdp.log_states import ColumnStates, RuleStates
+from ocerl.mdp.model import Labels
 from ocerl.mdp.policy import NO_CHOICE, BudgetPolicy, MarkovPolicy, Policy
 from ocerl.risk.custom import Utility
 
-FORMAT = "ocerl-policy"
-VERSION = 1
 MAX_POLICY_BYTES = 250 * 10**6
 
 
 def save_policy(policy: Policy, path: StrPath) -> None:
-    """Write a tabular policy, with the risk and the objective that it was made for."""
+    """Write a tabular policy as JSON, whole or not at all.
+
+    The file also holds the risk, objective and discount that the policy was made for, and any
+    columns and bins that its states are made from.
+
+    Args:
+        policy: One policy, such as `fit.policy` or `plan(...).policy`.
+        path: The file.
+
+    Raises:
+        InputError: The policy is on features, its utility is a Python function, or the file
+            cannot be written.
+        LimitError: The file would be larger than `load_policy` reads.
+
+    Examples:
+        >>> import ocerl
+        >>> mdp = ocerl.instances.history_example()
+        >>> ocerl.save_policy(ocerl.plan(mdp, "cvar:0.25", objective="static").policy, "best.json")
+        >>> ocerl.load_policy("best.json").horizon
+        4
+    """
     if not isinstance(policy, MarkovPolicy | BudgetPolicy) or policy.batch:
         raise InputError(
             f"cannot save this {type(policy).__name__}; pass one tabular policy, such as "
@@ -32,27 +54,8 @@ def save_policy(policy: Policy, path: StrPath) -> None:
             "a utility that is a Python function cannot be saved; give it as text, such as "
             'Utility("min(2*t, t/2)")'
         )
-    actions = list(map(_json_label, policy.actions))
-    head = {
-        "format": FORMAT,
-        "version": VERSION,
-        "risk": None if policy.risk is None else str(policy.risk),
-        "objective": policy.objective,
-        "horizon": policy.horizon,
-        "states": list(map(_json_label, policy.states)),
-        "actions": actions,
-        "fallback": [actions[a] for a in policy.fallback],
-    }
-    if isinstance(policy, BudgetPolicy):
-        head["budget"] = {
-            "unit": float(policy.unit),
-            "offset": float(policy.offset),
-            "initial": int(policy.initial),
-            "credits": None if policy.credits is None else np.array(policy.credits).tolist(),
-        }
-    fields = "".join(f"  {_dump(key)}: {_dump(value)},\n" for key, value in head.items())
-    steps = ",\n".join(f"    {_dump(_rules(policy, h, actions))}" for h in range(policy.horizon))
-    content = f'{{\n{fields}  "steps": [\n{steps}\n  ]\n}}\n'.encode()
+    fields = msgspec.to_builtins(_document(policy))
+    content = ("{\n" + ",\n".join(map(_lines, fields.items())) + "\n}\n").encode()
     if len(content) > MAX_POLICY_BYTES:
         raise LimitError(
             f"this policy takes {len(content) / 1e6:,.0f} MB, and the limit is "
@@ -62,31 +65,91 @@ def save_policy(policy: Policy, path: StrPath) -> None:
 
 
 def load_policy(path: StrPath) -> Policy:
-    """Read a saved policy. `policy.begin()` then plays an episode, step by step."""
+    """Read a policy that this or an earlier release saved, or that was written by hand.
+
+    Args:
+        path: The JSON file.
+
+    Returns:
+        The policy. Its `begin()` plays an episode, step by step.
+
+    Raises:
+        InputError: The file is no policy, or breaks the format. The message says where.
+        LimitError: The file, or the table that it describes, is past the limit on size.
+
+    Examples:
+        >>> import ocerl
+        >>> mdp = ocerl.instances.appendix_f(horizon=3)
+        >>> ocerl.save_policy(ocerl.plan(mdp, "mean", objective="dynamic").policy, "best.json")
+        >>> ocerl.load_policy("best.json").begin().act("s1")
+        'a1'
+    """
     text = read_text(path, limit=MAX_POLICY_BYTES)
     try:
-        document = json.loads(text, object_pairs_hook=_without_repeats)
-        if not isinstance(document, dict) or document.get("format") != FORMAT:
+        # msgspec's own decoder would keep the last of two equal keys in silence.
+        fields = json.loads(text, object_pairs_hook=_without_repeats)
+        if not isinstance(fields, dict) or fields.get("format") != FORMAT:
             raise InputError(f'this is not a policy, for it lacks "format": "{FORMAT}"')
-        if "version" not in document:
+        if "version" not in fields:
             raise InputError(f'it lacks a version; add "version": {VERSION}')
-        if document["version"] not in (VERSION, str(VERSION)):
+        if converted(fields["version"], int, "give 1 or 2", '"version": ') not in (1, VERSION):
             raise InputError(
-                f"its version is {document['version']!r}, and this release reads version "
+                f"its version is {fields['version']!r}, and this release reads versions up to "
                 f"{VERSION}; upgrade ocerl"
             )
-        return PolicyReader(document).policy()
+        mend = "mend it as the manual's page on files shows, or save the policy again"
+        return PolicyReader(converted(fields, Document, mend)).policy()
     except OcerlError as error:
         raise type(error)(f"{path}: {error}") from None
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid JSON, so it is not a policy: {error}") from None
 
 
-def _rules(policy: Policy, index: int, actions: list[Any]) -> dict[str, Any]:
+def _document(policy: Policy) -> Document:
+    states, actions = _saved(policy.states), _saved(policy.actions)
+    document = Document(
+        format=FORMAT,
+        version=VERSION,
+        risk=None if policy.risk is None else str(policy.risk),
+        objective=policy.objective,
+        horizon=None if policy.endless else policy.horizon,
+        states=states,
+        actions=actions,
+        fallback=[actions[a] for a in policy.fallback],
+        steps=[_rules(policy, i, states, actions) for i in range(len(policy.table))],
+    )
+    if policy.discount != 1:
+        document.discount = float(policy.discount)
+    if isinstance(policy.states, ColumnStates):
+        document.columns = list(policy.states.columns)
+        document.bins = {name: list(edges) for name, edges in policy.states.bins.items()}
+    if isinstance(policy.states, RuleStates):
+        conditions = policy.states.conditions
+        document.conditions = [[Test(**asdict(each)) for each in group] for group in conditions]
+    if isinstance(policy, BudgetPolicy):
+        document.budget = Budget(
+            unit=float(policy.unit),
+            offset=float(policy.offset),
+            initial=int(policy.initial),
+            credits=None if policy.credits is None else np.array(policy.credits).tolist(),
+            resolution=None if policy.resolution is None else float(policy.resolution),
+        )
+    return document
+
+
+def _saved(labels: Labels) -> list[Label]:
+    """The labels as a file holds them. Two values that are one label could not be told apart."""
+    saved = [each if type(each) is str else label(each) for each in labels]
+    if repeated := _repeated(map(str, saved)):
+        raise InputError(f"two of the policy's labels are both {repeated[0]!r}; give each its own")
+    return saved
+
+
+def _rules(policy: Policy, index: int, states: list[Label], actions: list[Label]) -> dict[str, Any]:
     """One step's rule for each state in which the policy has a choice."""
     table, names = policy.table[index], [*actions, None]  # NO_CHOICE indexes the last.
     if isinstance(policy, BudgetPolicy):
-        rules: list[Any] = [[] for _ in policy.states]
+        rules: list[Any] = [[] for _ in states]
         changes = np.vstack([np.ones_like(table[:1], dtype=bool), table[1:] != table[:-1]])
         changes &= (table != NO_CHOICE).any(axis=0)
         j, s = changes.nonzero()
@@ -96,22 +159,29 @@ def _rules(policy: Policy, index: int, actions: list[Any]) -> dict[str, Any]:
         rules = [names[a] for a in table.tolist()]
     else:
         rules = [{str(names[a]): p for a, p in enumerate(law) if p} for law in table.tolist()]
-    pairs = zip(policy.states, rules, strict=True)
+    pairs = zip(states, rules, strict=True)
     return {str(state): rule for state, rule in pairs if rule not in (None, [], {})}
 
 
-def _json_label(label: Hashable) -> int | str:
-    """Labels are matched by their text, so that is all that any but an integer needs."""
-    return int(label) if isinstance(label, Integral) and not isinstance(label, bool) else str(label)
+def _lines(field: tuple[str, Any]) -> str:
+    """A field on one line, or with a line for each step or each state's conditions."""
+    key, value = field
+    if key not in ("steps", "conditions"):
+        return f'  "{key}": {_dump(value)}'
+    return f'  "{key}": [\n' + ",\n".join(f"    {_dump(entry)}" for entry in value) + "\n  ]"
 
 
 def _dump(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, allow_nan=False)
 
 
+def _repeated(keys: Any) -> list[str]:
+    return [key for key, count in Counter(keys).items() if count > 1]
+
+
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     mapping = dict(pairs)
     if len(mapping) < len(pairs):
-        repeated = Counter(key for key, _ in pairs).most_common(1)[0][0]
+        repeated = _repeated(key for key, _ in pairs)[0]
         raise InputError(f"the key {repeated!r} stands twice in one object; remove one")
     return mapping

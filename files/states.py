@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ocerl.base.arrays import Floats, Ints, floats, whole
+from ocerl.base.arrays import Floats, Ints, whole
 from ocerl.base.errors import InputError
-from ocerl.base.labels import ColumnStates, Label, bin_label, label
+from ocerl.base.labels import Label, label
 from ocerl.files.notation import typed_numbers
 from ocerl.files.table import BLANK, MISSING, Table
-from ocerl.mdp.log_checks import Covariate, seldom_repeat
+from ocerl.mdp.log_checks import seldom_repeat
+from ocerl.mdp.log_states import ColumnStates, Covariate, bin_labels, checked_edges
 
 BinChoice = int | Sequence[float] | None
 Bins = int | Mapping[str, BinChoice]
@@ -108,8 +109,7 @@ def _part(table: Table, group: Sequence[str], choices: Mapping[str, BinChoice]) 
         values = np.unique(np.concatenate([x[~np.isnan(x)] for x in sides]))
         return _Part(values, [_position(values[1:], x) for x in sides], Covariate(numbers))
     edges = _edges(numbers, choice, table.title(column))
-    names = [bin_label(edges, i) for i in range(len(edges) + 1)]
-    return _Part(names, [_position(edges, x) for x in sides], Covariate(numbers), edges)
+    return _Part(bin_labels(edges), [_position(edges, x) for x in sides], Covariate(numbers), edges)
 
 
 def _labelled(table: Table, group: Sequence[str], *, checked: bool) -> _Part:
@@ -186,10 +186,7 @@ def _shortest(numbers: Floats) -> Floats:
 def _edges(numbers: Floats, choice: int | Sequence[float], name: str) -> list[float]:
     """The edges given, or round numbers that put about as many rows in each of so many bins."""
     if np.ndim(choice):
-        edges = floats(choice, f"the edges of {name}")
-        if edges.ndim > 1 or not (np.isfinite(edges).all() and (np.diff(edges) > 0).all()):
-            raise InputError(f"the edges of {name} are {choice}; give finite ones, ascending")
-        return list(edges.tolist())
+        return list(checked_edges(choice, name))
     count = min(whole(choice, f"the number of bins of {name}"), len(numbers))
     ordered = np.sort(numbers)
     exact = ordered[np.arange(1, count) * len(ordered) // count]

@@ -13,9 +13,10 @@ from ocerl.base.errors import InputError
 from ocerl.base.limits import checked_horizon, require_room
 from ocerl.mdp import log_checks as checks
 from ocerl.mdp.counts import Counts, Parts, logging_policy, part_sizes
-from ocerl.mdp.log_checks import Covariate, frozen
+from ocerl.mdp.log_checks import frozen
 from ocerl.mdp.log_counts import Rows, counted_steps
 from ocerl.mdp.log_sampling import played
+from ocerl.mdp.log_states import Covariate
 from ocerl.mdp.model import MDP, Labels, require_model
 from ocerl.mdp.policy import MarkovPolicy
 from ocerl.mdp.step import ENDED, UNKNOWN

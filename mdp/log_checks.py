@@ -1,27 +1,18 @@
 """Checking the columns of a log, and making them its own."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ocerl.base.arrays import Floats, Ints, first, floats, indexed, require_finite
 from ocerl.base.errors import InputError
-from ocerl.base.labels import ColumnStates, Label, is_missing, label
+from ocerl.base.labels import is_missing, label
+from ocerl.mdp.log_states import ColumnStates, Covariate
 
 _MANY_VALUES = 20
 _FEW_REPEATS = 5
 """Many real numbers, each met fewer times than this on average, are measurements and no labels."""
-
-
-class Covariate(NamedTuple):
-    """One column of the state, as it was logged and before any binning."""
-
-    values: NDArray[Any]
-    """For each row a number, or an index into `categories`."""
-    categories: Sequence[Label] | None = None
-    """None if the column is numeric."""
 
 
 def seldom_repeat(distinct: int, rows: int) -> bool:

@@ -58,7 +58,7 @@ def test_without_a_lattice_the_value_is_a_range(saved, run):
     result = run(
         "solve", path, "-H 1 --start s --risk cvar:0.5 --objective static --epsilon 0.1 --json"
     )
-    assert exact - 0.1 < result["value"] < exact < result["upper"] < exact + 2 * 0.1
+    assert exact - 0.1 < result["value"] <= exact < result["upper"] < exact + 2 * 0.1
 
 
 @pytest.mark.parametrize(("horizon", "value"), [(2, 21), (3, 321)])

@@ -124,7 +124,9 @@ def test_a_raw_case_finds_its_rows_state(kind):
         zip(table["age"], table["sex"], strict=True),
     ):
         assert np.array_equal(index.find_all(cases), log.state)
-    assert index.find("(from 9, f)") is None
+    assert index.find("(0.5, f)") == log.states.index("(0.3 to 0.7, f)")
+    with pytest.raises(InputError, match="the policy's own bins"):
+        index.find("(from 9, f)")
     with pytest.raises(InputError, match="lacks sex"):
         index.find({"age": 0.5})
     with pytest.raises(InputError, match="age is 'f'"):

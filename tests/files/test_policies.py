@@ -12,6 +12,7 @@ from ocerl import InputError, LimitError, load_policy, save_policy
 from ocerl.files.atomic import replacing
 
 VERSION_1 = Path(__file__).with_name("policy_v1.json")
+BUDGET = {"unit": 1, "offset": 0, "initial": 0}
 MODEL = """state,action,next_state,probability,reward
 home,gamble,home,0.5,1
 home,gamble,away,0.5,0
@@ -72,16 +73,27 @@ def test_every_kind_of_policy_survives_saving(seed, tmp_path):
         ("[1, 2", "not valid JSON"),
         ("[" * 100_000, "not valid JSON"),
         ("{}", "not a policy"),
-        (by_hand([{}], version=2), "upgrade ocerl"),
+        (by_hand([{}], version=3), "upgrade ocerl"),
         (by_hand([{}], horizon=2), 'horizon is 2 but "steps" has 1'),
         (by_hand([{}], fallbacks=[]), "unknown field 'fallbacks'"),
         (by_hand([{}], states=[1, "1"]), "distinct labels"),
         (by_hand([{}, {"home": "fly"}]), "step 2, state home: 'fly' is not among"),
         (by_hand([{"home": {"rest": 0.5}}]), "step 1, state home is 0.5"),
         (by_hand([{"home": "rest"}]).replace('"rest"}', '"rest", "home": 1}'), "stands twice"),
-        (by_hand([{"home": [[1, "rest"], [0, "rest"]]}], budget={}), "ascending order"),
+        (by_hand([{"home": [[1, "rest"], [0, "rest"]]}], budget=BUDGET), "ascending order"),
+        (by_hand([{"home": ["rest"]}]), "step 1, state home: .*give an action"),
+        (by_hand([{"home": "rest"}], budget=BUDGET), "step 1, state home: .*give pairs"),
+        (by_hand([{}], budget={**BUDGET, "unit": 0}), "> 0.0 at 'budget.unit'"),
+        (by_hand([{}], budget={**BUDGET, "offset": np.nan}), "at 'budget.offset'"),
+        (by_hand([{}], budget={**BUDGET, "credits": [[[1]]]}), "credits must hold"),
+        (by_hand([{}], states="home"), "expected 'array', got 'str' at 'states'; mend"),
+        (by_hand([{}], discount=1.5), "discount"),
+        (by_hand([{}], columns=["a"], bins={"b": [1]}), "'b' is not among the state's columns"),
+        (by_hand([{}], columns=["a"], bins={"a": [2, 1]}), "ascend"),
+        (by_hand([{}], columns=["a"], conditions=[[{"column": "a", "below": 1}]]), "only the last"),
+        (by_hand([{}], columns=["a"], conditions=[[{"column": "a"}]]), "either categories"),
     ],
-    ids=range(11),
+    ids=range(22),
 )
 def test_bad_policies(text, message, saved):
     with pytest.raises(InputError, match=message):
@@ -91,7 +103,7 @@ def test_bad_policies(text, message, saved):
 def test_a_small_file_cannot_ask_for_a_huge_table(saved):
     rule = [[0, "rest"], [1, "gamble"], [10**12, "rest"]]
     with pytest.raises(LimitError, match="budgets × states"):
-        load_policy(saved(by_hand([{"home": rule}], budget={}), "policy.json"))
+        load_policy(saved(by_hand([{"home": rule}], budget=BUDGET), "policy.json"))
 
 
 def test_a_function_is_not_saved_and_the_old_file_stays(saved):

@@ -1,6 +1,7 @@
 """The slips that people make with paths, options, columns and hand-edited files."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import pytest
 
 import ocerl
 from ocerl import InputError
+from ocerl.cli.main import COMMANDS
 
 MACHINE = Path(__file__).resolve().parents[2] / "examples" / "machine.csv"
 SOLVE = "solve machine.csv -H 4 --risk cvar:0.5 --objective static"
@@ -100,7 +102,7 @@ def test_the_episode_numbered_from_0_is_named(saved):
 
 @pytest.mark.parametrize(
     ("typed", "slip", "message"),
-    [('"credits"', '"credit"', "unknown field 'credit'"), ('"version": 1,', "", "lacks a version")],
+    [('"offset"', '"ofset"', "unknown field 'ofset'"), ('"version": 2,', "", "lacks a version")],
 )
 def test_slips_in_a_policy(typed, slip, message, run, saved):
     run(SOLVE, "--start new -o policy.json")
@@ -148,3 +150,10 @@ def test_a_plot_is_refused_at_its_end(run):
 def test_a_name_that_the_system_refuses(log):
     with pytest.raises(InputError, match="cannot write"):
         ocerl.write_log(log, "x" * 300 + ".csv")
+
+
+@pytest.mark.parametrize("command", ["", *COMMANDS])
+def test_help_shows_no_python_types(command, run):
+    assert not re.search(
+        r"<(bool|str|int|float|path|list|tuple)|\{[A-Za-z_]+\}", run(command, "--help")
+    )

@@ -66,8 +66,8 @@ def doce_bernstein(
         return np.where(rows.n > 1, rows.P.mean_reward + lower_oce(rows, V, H - h), 0)
 
     guarantee = (
-        f"With probability {1 - run.delta:g} the policy is worth at least this (dynamic-bernstein), "
-        f"given independent episodes, a fixed start, no states beyond these {S}, and one fixed "
-        "reward in [0, 1] for each step, state and action."
+        f"With probability {1 - run.delta:g} the policy is worth at least this "
+        f"(dynamic-bernstein), given independent episodes, a fixed start, no states beyond these "
+        f"{S}, and one fixed reward in [0, 1] for each step, state and action."
     )
     return run.dynamic(backup, guarantee, valid=True)

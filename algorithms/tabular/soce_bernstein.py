@@ -24,7 +24,7 @@ from ocerl.algorithms.tabular.induction import RunSettings
 from ocerl.base.arrays import Floats
 from ocerl.mdp.counts import Counts
 from ocerl.mdp.log import Log
-from ocerl.mdp.solve.default_step import COARSE_STEP
+from ocerl.mdp.solve.default_step import FINE_STEP
 from ocerl.risk.utilities import CVaR, Risk
 
 
@@ -32,7 +32,7 @@ def soce_bernstein(
     data: Log | Counts,
     risk: Risk,
     *,
-    epsilon: float = COARSE_STEP,
+    epsilon: float = FINE_STEP,
     **settings: Unpack[RunSettings],
 ) -> Fit:
     """Learn a policy. The budget step `epsilon` must be chosen without looking at the log."""

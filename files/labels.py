@@ -12,6 +12,7 @@ _WHOLE_NUMBER = r"^(0|-?[1-9][0-9]{0,14})$"
 _FORMULA = r"'*[-+=@]"
 _SERIES = re.compile(r"[-+]?\d+|(?<![^\W\d_])[^\W\d_](?![^\W\d_])|(?<=[a-z])[A-Z]$")
 """What tells the members of a series apart: a number, a lone letter, or a capital at the end."""
+_INVISIBLE = re.compile(r"[\u00ad\u200b-\u200f\u2060\ufeff]")
 _LONGEST_WORD = 100
 
 
@@ -55,6 +56,7 @@ def natural(text: pl.Series) -> pl.Series:
 def appearance(name: object) -> str:
     """What labels share when one may be a slip for the other: 'Low.' and 'low', '1.0' and '01'."""
     text = unicodedata.normalize("NFKC", str(name)).casefold().rstrip(".")
+    text = " ".join(_INVISIBLE.sub("", text).split())
     return text.removesuffix(".0").lstrip("0")
 
 

@@ -12,7 +12,6 @@ from ocerl.base.limits import checked_horizon
 from ocerl.base.progress import working
 from ocerl.files.episodes import OrderedRows
 from ocerl.files.header import ColumnNames, Layout
-from ocerl.files.log_writer import write_log as write_log
 from ocerl.files.minari import is_minari, minari_cells
 from ocerl.files.states import Bins, read_states, refuse_measurements
 from ocerl.files.table import Table

@@ -6,7 +6,16 @@ import polars as pl
 
 _GROUPS = r"[-+]?[1-9]\d{0,2}"
 _SPACED = rf"^{_GROUPS}([ \u00a0\u202f\u2009'’]\d{{3}})+([.,]\d+)?$"
-_DAYS = ("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y")
+_DAYS = (
+    "%Y-%m-%d",
+    "%Y/%m/%d",
+    "%d.%m.%Y",
+    "%d/%m/%Y",
+    "%m/%d/%Y",
+    "%d %b %Y",
+    "%d-%b-%Y",
+    "%b %d, %Y",
+)
 _TIMES = ("", " %H:%M", " %H:%M:%S%.f", " %H:%M%#z", " %H:%M:%S%.f%#z")
 _DATE_FORMS = (
     *([day + time for time in _TIMES] for day in _DAYS),

@@ -147,7 +147,7 @@ class Table:
 
     def steps(self) -> Ints:
         """The column of steps, counted from 0 or from 1 as written."""
-        wanted = "number the steps 0, 1, 2, ... or 1, 2, 3, ..."
+        wanted = "number the steps 0, 1, 2, ... or 1, 2, 3, ..., or give dates like 2024-01-31"
         integers = self.integers("step")
         steps: Ints | Floats = self.numbers("step", wanted) if integers is None else integers
         whole = steps.clip(0, 2**30).astype(np.int32, copy=False)

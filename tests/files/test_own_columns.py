@@ -161,6 +161,7 @@ def test_bins_on_the_command_line():
         ["2020-01-01T10:00:00Z", "2020-01-01 11:30:00+02:00", "2020-01-01"],
         ["1.10.2020", "2.2.2020", "31.12.2019"],
         ["10/1/2020", "2/2/2020", "12/31/2019"],
+        ["1 Oct 2020", "2 Feb 2020", "31 Dec 2019"],
         ["10:00", "9:30", "08:15:30"],
         [date(2020, 10, 1), date(2020, 2, 1), date(2019, 12, 1)],
         pd.to_timedelta([10, 2, 0], "h"),
@@ -168,7 +169,7 @@ def test_bins_on_the_command_line():
         pd.period_range("2019-12", periods=3, freq="Q")[::-1],
         pd.date_range("2020-01-01", periods=3, tz="Asia/Tokyo")[::-1],
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_dates_and_times_as_steps(steps):
     log = read_log(dated(steps), horizon=3)

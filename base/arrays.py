@@ -24,11 +24,43 @@ SUM_TOLERANCE = 1e-5
 
 
 def floats(data: ArrayLike, name: str) -> Floats:
-    """Return `data` as an array of doubles."""
+    """Return `data` as an array of doubles, which may share its memory. A mask is refused."""
+    if np.ma.is_masked(data := with_mask(data)):
+        raise InputError(f"{name} has masked entries; fill them in, or leave them out")
     try:
-        return np.asarray(data, dtype=np.float64)
-    except (TypeError, ValueError) as error:
+        array = np.asarray(data)
+        if array.dtype.kind in "cmM":
+            raise TypeError(f"its type is {array.dtype}")
+        return array.astype(np.float64, copy=False)
+    except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{name} must be a rectangular array of numbers ({error})") from None
+
+
+def with_mask(data: Any) -> Any:
+    """Join a list of masked arrays into one, since `np.asarray` would drop their masks."""
+    listed = isinstance(data, list | tuple) and np.ma.MaskedArray in set(map(type, data))
+    return np.ma.stack(data) if listed and len(set(map(np.shape, data))) == 1 else data
+
+
+def filled(data: Any, name: str, value: float) -> Floats:
+    """Return `data` as an array of doubles, with `value` in place of its masked entries."""
+    if not np.ma.is_masked(data := with_mask(data)):
+        return floats(data, name)
+    return np.where(data.mask, value, floats(data.filled(0), name))
+
+
+def indices(data: ArrayLike, name: str, *, least: int = 0, end: int) -> Ints:
+    """Return a copy of `data` as integers, each of which must be from `least` up to `end` − 1."""
+    is_whole = type(data) is np.ndarray and data.dtype.kind in "iu"
+    array = np.asarray(data) if is_whole else floats(data, name)
+    wrong = (array < least) | (array >= end) | (False if is_whole else array != np.rint(array))
+    if wrong.any():
+        index = first(wrong)
+        raise InputError(
+            f"{indexed(name)(index)} is {array[index].item()!r}; give a whole number from "
+            f"{least} to {end - 1}"
+        )
+    return array.astype(np.int32)
 
 
 def whole(value: object, name: str, *, least: int = 1) -> int:
@@ -57,6 +89,26 @@ def generator(seed: int | np.random.Generator) -> np.random.Generator:
     if isinstance(seed, np.random.Generator):
         return seed
     return np.random.default_rng(whole(seed, "seed", least=0))
+
+
+def ranks(values: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
+    """The distinct values in ascending order, and each value's position among them.
+
+    This is `np.unique` with `return_inverse`, in half its memory. It overwrites `values`.
+    """
+    order = values.argsort().astype(np.int32)
+    values.sort()
+    new = np.ones(len(values), dtype=bool)
+    np.not_equal(values[1:], values[:-1], out=new[1:])
+    position = np.empty(len(values), dtype=np.int32)
+    position[order] = new.cumsum(dtype=np.int32) - 1
+    del order
+    return values if new.all() else values[new], position
+
+
+def sums(group: Ints, weights: Floats, groups: int) -> Floats:
+    """The total weight of each of the groups 0, 1, and so on."""
+    return np.bincount(group, weights, minlength=groups).astype(np.float64, copy=False)
 
 
 def first(faults: Bools) -> tuple[int, ...]:

@@ -2,12 +2,36 @@
 
 
 class OcerlError(ValueError):
-    """The base of every error that ocerl raises on purpose."""
+    """The base of every error that ocerl raises on purpose.
+
+    Examples:
+        >>> import ocerl
+        >>> try:
+        ...     ocerl.parse_risk("cvar:95")
+        ... except ocerl.OcerlError as error:
+        ...     print(error)
+        CVaR's α must be in (0, 1], not 95; it is the mass of the lower tail, so the worst 5% is
+        cvar:0.05
+    """
 
 
 class InputError(OcerlError):
-    """An input breaks a stated assumption or format."""
+    """An input breaks a stated assumption or format.
+
+    Examples:
+        >>> import ocerl
+        >>> ocerl.oce("mean", [0, 1], [0.5, 0.4])
+        Traceback (most recent call last):
+        ocerl.base.errors.InputError: the sum of probabilities is 0.9; make it 1 (within 1e-05)
+    """
 
 
 class LimitError(OcerlError):
-    """A job is past a stated limit of size or of floating-point range."""
+    """A job is past a stated limit of size or of floating-point range.
+
+    Examples:
+        >>> import ocerl
+        >>> ocerl.instances.appendix_f(horizon=10**6)
+        Traceback (most recent call last):
+        ocerl.base.errors.LimitError: the horizon 1,000,000 is past the limit of 100,000; shorten it
+    """

@@ -8,8 +8,9 @@ from itertools import accumulate, pairwise
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ocerl.base.arrays import Floats, distribution, generator, step_index, whole
+from ocerl.base.arrays import Floats, Ints, distribution, generator, step_index, sums, whole
 from ocerl.base.errors import InputError
 from ocerl.base.limits import MAX_EPISODES, MAX_PARTS, require_room
 from ocerl.mdp.laws import multinomial
@@ -26,8 +27,14 @@ Parts = int | Sequence[float]
 class Counts:
     """How often each outcome of each step, state and action was seen in K episodes.
 
-    A sampled table keeps its model's layout, unseen outcomes and rewards included. A learner
-    may read only what has a positive count.
+    This is all that a tabular learner needs of a log, and its size does not grow with K. Get one
+    from `Log.counts`, or draw one from a model with `Counts.sample`. A drawn table keeps its
+    model's layout, unseen outcomes included, so a learner may read only what has a positive count.
+
+    Examples:
+        >>> import ocerl
+        >>> ocerl.Counts.sample(ocerl.instances.appendix_f(horizon=4), episodes=1e12)
+        Counts(S=3, A=2, H=4, K=1000000000000, batch=())
     """
 
     steps: tuple[Step, ...]
@@ -38,6 +45,8 @@ class Counts:
     episodes: int
     parts: tuple["Counts", ...] = ()
     """Independent tables of whole episodes that add up to this one, if it was made in parts."""
+    markov_logger: bool = False
+    """Whether one Markov policy is known to have played every episode, as in a drawn table."""
 
     def __repr__(self) -> str:
         sizes = f"S={len(self.states)}, A={len(self.actions)}, H={self.horizon}"
@@ -45,7 +54,7 @@ class Counts:
 
     @property
     def horizon(self) -> int:
-        """H"""
+        """The number of steps, H."""
         return len(self.steps)
 
     @property
@@ -53,44 +62,80 @@ class Counts:
         """The leading axis of trials, if any."""
         return self.start.shape[:-1]
 
+    @property
+    def divisible(self) -> bool:
+        """Whether `counts(parts=2)` can give two independent parts of the episodes."""
+        return len(self.parts) == 2 or self._can_be_split
+
+    @property
+    def _can_be_split(self) -> bool:
+        """Past 2⁵³, floats no longer hold the counts exactly."""
+        return self.markov_logger and self.episodes <= 2**53
+
     def step(self, h: int) -> Step:
         """The counts at step h, counted from 1."""
         return self.steps[step_index(h, self.horizon)]
 
     def visits(self, h: int) -> Floats:
-        """N_h(s, a), as [*batch, S, A]."""
-        return self.step(h).totals
+        """Count the visits to each state and action at one step, N_h(s, a).
+
+        Args:
+            h: The step, from 1 to H.
+
+        Returns:
+            An array [S, A], after the axis of trials if there is one.
+
+        Raises:
+            InputError: There is no such step.
+
+        Examples:
+            >>> import ocerl
+            >>> table = ocerl.Counts.sample(ocerl.instances.appendix_f(horizon=4), episodes=10)
+            >>> table.visits(1).sum(axis=1)
+            array([10.,  0.,  0.])
+        """
+        return self.step(h).totals.copy()
 
     def empirical(self, h: int) -> Step:
         """The observed frequencies at step h. An unvisited pair has an empty row."""
         return replace(self.step(h), laws=self.step(h).laws.normalised())
 
     def counts(self, *, parts: Parts | None = None, seed: int | np.random.Generator = 0) -> Self:
-        """Return the table itself, so that a learner can take a log or a count table alike.
+        """Return the table, in parts if asked, so that a learner can take a log or a table alike.
 
         Args:
-            parts: The parts that the caller needs. A table cannot be split once it is counted,
-                so it must have been made with this many; their sizes stay as they are.
-            seed: Unused. A log needs it to split its episodes.
+            parts: A number of equal parts of the episodes, or the share of each. A table that has
+                this many parts keeps them as they are. One from `Counts.sample` can be split
+                afterwards, up to 2⁵³ episodes. One that was counted from a log cannot.
+            seed: The seed of such a split.
 
         Returns:
-            This table.
+            The same counts, with the table of each part in `parts`.
 
         Raises:
-            InputError: The table does not have that many parts.
+            InputError: The table does not have those parts, and cannot be split.
 
         Examples:
             >>> import ocerl
-            >>> table = ocerl.Counts.sample(ocerl.instances.model_win(horizon=2), episodes=9)
-            >>> table.counts() is table
-            True
+            >>> table = ocerl.Counts.sample(ocerl.instances.model_win(horizon=2), episodes=10)
+            >>> [part.episodes for part in table.counts(parts=(0.3, 0.7)).parts]
+            [3, 7]
         """
-        if parts is not None and len(part_sizes(self.episodes, parts)) != len(self.parts):
+        if parts is None or len(sizes := part_sizes(self.episodes, parts)) == len(self.parts):
+            return self
+        if not self._can_be_split:
             raise InputError(
-                f"this needs independent parts of the episodes, and the count table has "
-                f"{len(self.parts)}; pass the log itself, or make the table with parts={parts}"
+                f"this needs {len(sizes)} independent parts of the episodes, and the count table "
+                f"cannot be split; pass the log itself, or make the table with parts={parts}"
             )
-        return self
+        cells = len(sizes) * sum(step.laws.weights.size for step in self.steps)
+        require_room(cells, "parts × trials × steps × outcomes", "ask for fewer parts")
+        # A stream of its own, since the same seed may have drawn the table.
+        rng = np.random.default_rng(generator(seed).integers(2**63, size=4))
+        tables: list[Counts] = [replace(self, parts=())]
+        for size in sizes[:-1]:
+            tables += _split(tables.pop(), size, rng)
+        return replace(self, parts=tuple(tables))
 
     @classmethod
     def sample(
@@ -143,7 +188,7 @@ class Counts:
         tables = tuple(_drawn(mdp, logger, size, batch, rng) for size in sizes)
         steps = tuple(map(_added, zip(*(table.steps for table in tables), strict=True)))
         start = np.sum([table.start for table in tables], axis=0)
-        return cls(steps, start, mdp.states, mdp.actions, K, tables)
+        return cls(steps, start, mdp.states, mdp.actions, K, tables, markov_logger=True)
 
 
 def part_sizes(episodes: int, parts: Parts) -> list[int]:
@@ -173,13 +218,64 @@ def _drawn(
         present = np.zeros((*batch, len(mdp.states) + 1), dtype=np.int64)
         np.add.at(present.T, step.next_state, arrivals.T)
         present = present[..., :-1]
-    return Counts(tuple(steps), start.astype(np.float64), mdp.states, mdp.actions, episodes)
+    began = start.astype(np.float64)
+    return Counts(tuple(steps), began, mdp.states, mdp.actions, episodes, markov_logger=True)
 
 
 def _added(steps: Sequence[Step]) -> Step:
     """The sum of counts that were drawn from one step of a model, and so share its layout."""
-    laws: Any = steps[0].laws
-    return replace(steps[0], laws=replace(laws, weights=sum(step.laws.weights for step in steps)))
+    return steps[0].reweighted(np.sum([step.laws.weights for step in steps], axis=0))
+
+
+def _split(table: Counts, episodes: int, rng: np.random.Generator) -> tuple[Counts, Counts]:
+    """The tables of so many episodes, chosen at random, and of the rest.
+
+    Under a Markov logger, every way to join the counted outcomes into episodes is equally likely.
+    So at each step the chosen episodes in a state take a random subset of that state's outcomes.
+    """
+    S, A, trials = len(table.states), len(table.actions), math.prod(table.batch)
+    began = table.start.ravel()
+    present = _subset(rng, began, np.arange(trials).repeat(S), np.full(trials, episodes))
+    start, chosen, rest = present.reshape(table.start.shape), [], []
+    for step in table.steps:
+        counts = step.laws.weights
+        seen = np.flatnonzero(counts)
+        trial, cell = np.divmod(seen, counts.size // trials)
+        row, outcome = step.laws.locate(cell)
+        taken = np.zeros(counts.shape)
+        taken.flat[seen] = drawn = _subset(rng, counts.flat[seen], trial * S + row // A, present)
+        chosen.append(step.reweighted(taken))
+        rest.append(step.reweighted(counts - taken))
+        after = step.next_state[outcome]
+        present = sums(trial * S + after.clip(0), drawn * (after >= 0), trials * S)
+    return (
+        replace(table, steps=tuple(chosen), start=start, episodes=episodes, parts=()),
+        replace(
+            table,
+            steps=tuple(rest),
+            start=table.start - start,
+            episodes=table.episodes - episodes,
+            parts=(),
+        ),
+    )
+
+
+def _subset(rng: np.random.Generator, counts: Floats, group: Ints, sizes: NDArray[Any]) -> Floats:
+    """Draw sizes[g] of the items in each group g without replacement, and count them by entry.
+
+    Each item is taken by a coin toss. Further tosses then add what is lacking or put back the
+    excess, until the size is right. Every round treats all items alike, so the subset is uniform.
+    """
+    taken, open_ = np.zeros(len(counts)), np.arange(len(counts))
+    lacking = sizes.astype(np.float64)
+    while len(open_ := open_[lacking[group[open_]] != 0]):
+        g = group[open_]
+        pool = np.where(lacking[g] > 0, counts[open_] - taken[open_], taken[open_])
+        chance = abs(lacking[g]) / sums(g, pool, len(sizes))[g]
+        moved = np.sign(lacking[g]) * rng.binomial(pool.astype(np.int64), chance)
+        taken[open_] += moved
+        lacking -= sums(g, moved, len(sizes))
+    return taken
 
 
 def logging_policy(mdp: MDP, policy: MarkovPolicy | None) -> MarkovPolicy:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ocerl.base.arrays import Floats, Ints
+from ocerl.base.arrays import Floats, Ints, ranks, sums
 
 
 class Entries(NamedTuple):
@@ -44,6 +44,11 @@ def multinomial(rng: np.random.Generator, n: Ints, p: Floats) -> Ints:
     return np.take_along_axis(drawn, np.broadcast_to(order.argsort(axis=-1), drawn.shape), axis=-1)
 
 
+def suits_dense(cells: int, entries: int | np.intp) -> bool:
+    """Whether a matrix with so many cells and non-zero entries is better stored whole."""
+    return cells <= max(4 * int(entries), 256)
+
+
 class Laws(ABC):
     """A matrix [*batch, rows, outcomes]."""
 
@@ -70,6 +75,10 @@ class Laws(ABC):
         """The rows as padded rectangles."""
 
     @abstractmethod
+    def locate(self, cells: Ints) -> tuple[Ints, Ints]:
+        """The row and the outcome at some positions in one trial's flattened `weights`."""
+
+    @abstractmethod
     def times(self, values: Floats) -> Floats:
         """The matrix product with [*batch, outcomes, n], giving [*batch, rows, n]."""
 
@@ -94,6 +103,12 @@ class Laws(ABC):
         """Each row's weighted sum of values [*batch, outcomes]."""
         return self.times(values[..., None])[..., 0]
 
+    def sparse(self) -> "SparseLaws":
+        """The same matrix, by compressed rows."""
+        row, outcome, weight = self.entries
+        starts = np.searchsorted(row, np.arange(self.shape[-2] + 1))
+        return SparseLaws(weight, outcome, starts, self.shape[-1])
+
     @cached_property
     def totals(self) -> Floats:
         """Each row's sum."""
@@ -106,15 +121,16 @@ class Laws(ABC):
     @staticmethod
     def from_entries(row: Ints, outcome: Ints, weight: Floats, shape: tuple[int, int]) -> "Laws":
         """Add up the entries, in whichever storage suits their number."""
-        cells, key = shape[0] * shape[1], row.astype(np.int64) * shape[1] + outcome
-        if cells <= max(4 * len(key), 256) and cells < 1 << 27:
-            summed = np.bincount(key, weight, minlength=cells).astype(np.float64, copy=False)
-            if cells <= max(4 * int(np.count_nonzero(summed)), 256):
+        cells = shape[0] * shape[1]
+        if suits_dense(cells, len(row)) and cells < 1 << 27:
+            summed = sums(row.astype(np.int64) * shape[1] + outcome, weight, cells)
+            if suits_dense(cells, np.count_nonzero(summed)):
                 return DenseLaws(summed.reshape(shape))
-        key, place = np.unique(key, return_inverse=True)
+            del summed
+        key, place = ranks(row.astype(np.int64) * shape[1] + outcome)
         starts = np.searchsorted(key, np.arange(shape[0] + 1) * shape[1])
-        summed = np.bincount(place, weight, minlength=len(key)).astype(np.float64, copy=False)
-        return SparseLaws(summed, key % shape[1], starts, shape[1])
+        key %= shape[1]
+        return SparseLaws(sums(place, weight, len(key)), key, starts, shape[1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,6 +165,9 @@ class DenseLaws(Laws):
         for i in range(0, len(self.weights), 64):  # in strips, which stay in the cache
             columns[:, i : i + 64] = self.weights[i : i + 64].T
         return columns
+
+    def locate(self, cells: Ints) -> tuple[Ints, Ints]:
+        return np.divmod(cells, self.shape[-1])
 
     def times(self, values: Floats) -> Floats:
         return self.weights @ values
@@ -202,6 +221,20 @@ class SparseLaws(Laws):
         totals[..., filled] = np.add.reduceat(self.weights, self.starts[:-1][filled], axis=-1)
         return totals
 
+    def sparse(self) -> Self:
+        return self
+
+    def compact(self) -> Laws:
+        """Without a batch, the same matrix in whichever storage multiplies faster."""
+        dense = suits_dense(math.prod(self.shape), len(self.outcome))
+        return DenseLaws(self.matrix.toarray()) if dense else self
+
+    @cached_property
+    def for_selection(self) -> tuple[Ints, Ints, Ints]:
+        """The starts, outcomes and running guesses that `risk.tails.by_selection` takes."""
+        guess = np.zeros(self.shape[-2], dtype=np.uint32)
+        return self.starts.astype(np.uint64), self.outcome.astype(np.uint32), guess
+
     @cached_property
     def _rectangles(self) -> list[tuple[Ints, Ints, Any]]:
         """Rows of like width: their numbers, their entries' places, and which are not padding."""
@@ -222,6 +255,9 @@ class SparseLaws(Laws):
             for rows, places, real in self._rectangles
         )
 
+    def locate(self, cells: Ints) -> tuple[Ints, Ints]:
+        return self.entries.row[cells], self.outcome[cells]
+
     def times(self, values: Floats) -> Floats:
         n = values.shape[-1]
         if values.shape[:-2] == self.batch:
@@ -239,7 +275,7 @@ class SparseLaws(Laws):
         return replace(self, weights=weights, outcome=outcome, starts=starts - starts[0])
 
     def scaled(self, factors: Floats) -> Self:
-        return replace(self, weights=self.weights * factors[..., self.entries.row])
+        return replace(self, weights=factors.repeat(np.diff(self.starts), axis=-1) * self.weights)
 
     def draw(self, rng: np.random.Generator, visits: Ints) -> tuple[Self, Ints]:
         drawn = np.zeros((*visits.shape[:-1], len(self.outcome)), dtype=np.int64)

@@ -8,12 +8,14 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ocerl.base.arrays import Floats, distribution, step_index
+from ocerl.base.arrays import Floats, distribution, floats, step_index
 from ocerl.base.errors import InputError
+from ocerl.base.labels import LabelIndex
 from ocerl.base.limits import checked_horizon, require_room
-from ocerl.mdp.construction import Names, steps_from_arrays, steps_from_outcomes
+from ocerl.mdp import toy_text
+from ocerl.mdp.construction import Names, own_labels, steps_from_arrays, steps_from_outcomes
 from ocerl.mdp.laws import DenseLaws
-from ocerl.mdp.step import ENDED, Step
+from ocerl.mdp.step import Step
 
 Labels = Sequence[Hashable]
 Start = Hashable | Mapping[Any, float] | ArrayLike
@@ -22,17 +24,37 @@ Start = Hashable | Mapping[Any, float] | ArrayLike
 
 @dataclass(frozen=True, eq=False, repr=False)
 class MDP:
-    """A model with steps h = 1..H. A random start is a chance move before step 1."""
+    """A Markov decision process with finitely many states and actions, and steps h = 1..H.
+
+    Build one with `from_arrays`, `from_outcomes`, `from_gymnasium` or `read_model`. Rewards may
+    be random and may depend on the next state. A state that allows no action is terminal, and an
+    episode that has ended earns nothing more. A random start is a chance move before step 1, so a
+    risk measure applies to it too.
+
+    Examples:
+        >>> import ocerl
+        >>> P = [[[1, 0], [0.5, 0.5]], [[0, 1], [0, 1]]]
+        >>> ocerl.MDP.from_arrays(P, [[1, 3], [0, 0]], horizon=2, start=0)
+        MDP(S=2, A=2, H=2)
+    """
 
     steps: tuple[Step, ...]
     """One for each h; a stationary model repeats one object."""
     start: Floats
+    """The chance of starting in each state."""
     states: Labels
+    """The label of each state."""
     actions: Labels
+    """The label of each action."""
+    rows_left_out: int = field(default=0, kw_only=True)
+    """The listed outcomes that were not used, because their step is past the horizon."""
     endless: bool = field(default=False, kw_only=True)
     """Whether the model has no horizon. `steps` then holds the one step that repeats for ever."""
 
     def __post_init__(self) -> None:
+        S, A = len(self.states), len(self.actions)
+        if {step.base.shape for step in set(self.steps)} != {(S, A)} or self.start.shape != (S,):
+            raise InputError(f"the steps and the start do not fit {S} states and {A} actions")
         cells = len(self.steps) * len(self.states)
         require_room(cells, "steps × states", "shorten the horizon or merge states")
 
@@ -52,7 +74,7 @@ class MDP:
         return len(self.steps)
 
     def step(self, h: int) -> Step:
-        """The step h, counted from 1."""
+        """The outcomes of each state and action at step h, which counts from 1."""
         return self.steps[0 if self.endless else step_index(h, self.horizon)]
 
     @cached_property
@@ -71,7 +93,7 @@ class MDP:
     def from_arrays(
         cls,
         P: Any,
-        R: ArrayLike,
+        R: Any,
         *,
         horizon: int | None,
         start: Start,
@@ -79,14 +101,38 @@ class MDP:
         states: Labels | None = None,
         actions: Labels | None = None,
     ) -> "MDP":
-        """Build a model from P[s, a, s'] and either R[s, a] or R[s, a, s'].
+        """Build a model from arrays of transition probabilities and rewards.
 
-        For a model that changes with the step, give both P and R a leading axis h. P may be a
-        scipy sparse matrix [s·A + a, s']. `allowed[s, a]` is False for actions that a state
-        lacks; a state that allows none is terminal.
+        Args:
+            P: The chance P[s, a, s'] of each next state. It may instead be one scipy sparse
+                matrix [s·A + a, s'], or a list with a sparse matrix [s, s'] for each action.
+                For a model that changes with the step, give P and R a leading axis h.
+            R: The rewards R[s, a], or R[s, a, s'] in any form that P may have. In an array, a
+                reward that is −inf or masked marks an action that the state does not allow.
+            horizon: The number of steps, or None for a model that never stops.
+            start: A state, a mapping from states to chances, or a chance for each state.
+            allowed: allowed[s, a] is False where state s lacks action a.
+            states: The labels of the states. By default they are 0, 1, and so on.
+            actions: The labels of the actions, likewise.
+
+        Returns:
+            The model, which keeps its own copies of the arrays.
+
+        Raises:
+            InputError: The shapes do not fit, a number is not finite, or the probabilities of a
+                state and action do not sum to 1 within 10⁻⁵.
+            LimitError: The model is too large.
+
+        Examples:
+            >>> import ocerl
+            >>> P = [[[1, 0], [0.5, 0.5]], [[0, 1], [0, 1]]]
+            >>> R = [[1, 3], [0, float("-inf")]]
+            >>> mdp = ocerl.MDP.from_arrays(P, R, horizon=2, start="up", states=["up", "down"])
+            >>> ocerl.plan(mdp, "mean", objective="static").value
+            4.5
         """
         steps, names = steps_from_arrays(P, R, horizon, allowed, states, actions)
-        return MDP(steps, _start_law(start, names.states), *names, endless=horizon is None)
+        return MDP(steps, start_law(start, names.states), *names, endless=horizon is None)
 
     @classmethod
     def from_outcomes(
@@ -103,51 +149,129 @@ class MDP:
         actions: Labels,
         step: ArrayLike | None = None,
     ) -> "MDP":
-        """Build a model from columns with one entry for each outcome; repeated ones add up.
+        """Build a model from columns with one entry for each outcome.
 
-        States and actions are indices into the labels, and `next_state` is −1 where the episode
-        terminates. `step` counts from 1; without it the model is stationary. A state allows
-        the actions that it has outcomes for.
+        Repeated outcomes add up, and a state allows the actions that it has outcomes for.
+
+        Args:
+            state: Each outcome's state, as an index into `states`.
+            action: Its action, as an index into `actions`.
+            next_state: The index of the state that it leads to, or −1 if the episode terminates.
+            probability: Its chance, given the state and the action.
+            reward: What it pays.
+            horizon: The number of steps, or None for a model that never stops.
+            start: A state, a mapping from states to chances, or a chance for each state.
+            states: The labels of the states.
+            actions: The labels of the actions.
+            step: Its step, from 1. Without this column, every step is the same.
+
+        Returns:
+            The model. Its `rows_left_out` counts the outcomes of steps past the horizon.
+
+        Raises:
+            InputError: The columns differ in length, an index is not whole or is out of range,
+                or the probabilities of a state and action do not sum to 1 within 10⁻⁵.
+            LimitError: The model is too large.
+
+        Examples:
+            >>> import ocerl
+            >>> coin = ocerl.MDP.from_outcomes(
+            ...     [0, 0], [0, 0], [0, -1], [0.5, 0.5], [1, 0],
+            ...     horizon=2, start="playing", states=["playing"], actions=["toss"],
+            ... )
+            >>> ocerl.plan(coin, "mean", objective="static").value
+            0.75
         """
+        names = Names(own_labels(states, "states"), own_labels(actions, "actions"))
         columns = (state, action, next_state, probability, reward)
-        steps = steps_from_outcomes(columns, step, horizon, Names(states, actions))
-        return MDP(steps, _start_law(start, states), states, actions, endless=horizon is None)
+        steps, unused = steps_from_outcomes(columns, step, horizon, names)
+        law = start_law(start, names.states)
+        return MDP(steps, law, *names, rows_left_out=unused, endless=horizon is None)
 
     @classmethod
     def from_gymnasium(cls, env: Any, *, horizon: int | None, start: Start | None = None) -> "MDP":
-        """Read the table `P` of a toy-text environment; the start defaults to its own."""
-        core = getattr(env, "unwrapped", env)
-        if not hasattr(core, "P"):
-            raise InputError(f"{env} has no table P of transitions; pass a toy-text environment")
+        """Build a model from the table `P` of a Gymnasium toy-text environment.
+
+        Args:
+            env: The environment. Its wrappers must not change what it does.
+            horizon: The number of steps, at most the environment's time limit. Without a limit,
+                as in `env.unwrapped`, it may be None.
+            start: The start, as in `from_arrays`. By default it is the environment's own.
+
+        Returns:
+            The model, whose states and actions are those of the environment.
+
+        Raises:
+            InputError: The environment has no table, or one of its wrappers may change it.
+
+        Examples:
+            >>> import ocerl, gymnasium
+            >>> ocerl.MDP.from_gymnasium(gymnasium.make("FrozenLake-v1"), horizon=100)
+            MDP(S=16, A=4, H=100)
+        """
+        core = toy_text.bare(env, horizon)
         if start is None and (start := getattr(core, "initial_state_distrib", None)) is None:
             raise InputError(f"{env} does not state its start; pass start=")
-        outcomes = [
-            (s, a, ENDED if terminated else successor, p, r)
-            for s, by_action in core.P.items()
-            for a, listed in by_action.items()
-            for p, successor, r, terminated in listed
-        ]
+        columns, (states, actions) = toy_text.outcomes(core)
         return cls.from_outcomes(
-            *zip(*outcomes, strict=True),
-            horizon=horizon,
-            start=start,
-            states=range(core.observation_space.n),
-            actions=range(core.action_space.n),
+            *columns, horizon=horizon, start=start, states=states, actions=actions
         )
 
     def starting_at(self, start: Start) -> Self:
-        """The same model from another start."""
-        return replace(self, start=_start_law(start, self.states))
+        """Return the same model from another start.
+
+        Args:
+            start: A state, a mapping from states to chances, or a chance for each state.
+
+        Returns:
+            A new model, which shares its steps with this one.
+
+        Raises:
+            InputError: The start is not a state, or its chances do not sum to 1.
+
+        Examples:
+            >>> import ocerl
+            >>> ocerl.instances.appendix_f(horizon=2).starting_at({"s2": 0.5, "s3": 0.5}).start
+            array([0. , 0.5, 0.5])
+        """
+        return replace(self, start=start_law(start, self.states))
 
     def with_horizon(self, horizon: int | None) -> Self:
-        """The same stationary model with another horizon, or with none."""
+        """Return the same model with another horizon.
+
+        Args:
+            horizon: The number of steps, or None for a model that never stops.
+
+        Returns:
+            A new model, which shares its one step with this one.
+
+        Raises:
+            InputError: The model changes with the step.
+
+        Examples:
+            >>> import ocerl
+            >>> ocerl.instances.appendix_f(horizon=2).with_horizon(None)
+            MDP(S=3, A=2, H=None)
+        """
         if len(set(self.steps)) > 1:
             raise InputError("the model changes with the step, so its horizon cannot be changed")
         repeats = 1 if horizon is None else checked_horizon(horizon)
         return replace(self, steps=self.steps[:1] * repeats, endless=horizon is None)
 
     def with_start_step(self) -> "MDP":
-        """The same problem from a fixed start: one more state, last, and one more step, first."""
+        """Return the same problem from a fixed start, as the papers' theorems assume.
+
+        Returns:
+            A model with one more state, listed last, in which a new first step draws the start.
+
+        Raises:
+            InputError: The model has no horizon.
+
+        Examples:
+            >>> import ocerl
+            >>> ocerl.instances.appendix_f(horizon=2).with_start_step()
+            MDP(S=4, A=2, H=3)
+        """
         S, A = len(self.states), len(self.actions)
         outcomes = np.flatnonzero(self.start)
         laws = DenseLaws(np.tile(self.start[outcomes], ((S + 1) * A, 1)))
@@ -155,7 +279,10 @@ class MDP:
         opening = Step(laws, outcomes, np.zeros(len(outcomes)), nothing, everywhere)
         widened = {step: _with_idle_state(step) for step in set(self.steps)}
         steps = (opening, *(widened[self.step(h)] for h in range(1, self.horizon + 1)))
-        return MDP(steps, np.eye(1, S + 1, S)[0], (*self.states, "start"), self.actions)
+        name, taken = "start", LabelIndex(self.states)
+        while name in taken:
+            name = f"before {name}"
+        return MDP(steps, np.eye(1, S + 1, S)[0], (*self.states, name), self.actions)
 
 
 def _with_idle_state(step: Step) -> Step:
@@ -182,17 +309,36 @@ def positions(labels: Labels) -> dict[str, int]:
     return {str(label): i for i, label in enumerate(labels)}
 
 
-def _start_law(start: Any, states: Labels) -> Floats:
-    if np.ndim(start) == 1 and not (isinstance(start, tuple) and start in states):
-        if len(start) != len(states):
-            raise InputError(f"start has {len(start)} entries; give one for each of {len(states)}")
-        return distribution(start, "start")
-    law, index = np.zeros(len(states)), positions(states)
-    for label, p in (start if isinstance(start, Mapping) else {start: 1}).items():
-        if str(label) not in index:
-            known = ", ".join(list(index)[:6]) + (", ..." if len(index) > 6 else "")
-            raise InputError(f"the start {str(label)!r} is not a state; pass one of {known}")
-        if not 0 <= p <= 1:
-            raise InputError(f"the start {str(label)!r} has chance {p}; give one in [0, 1]")
-        law[index[str(label)]] = p
+def start_law(start: Any, states: Labels) -> Floats:
+    """The chance of starting in each state, from any `Start`. A pandas Series goes by its index."""
+    law, index = np.zeros(len(states)), LabelIndex(states)
+    if _lists_chances(start, index, len(states)):
+        if floats(start, "start").shape != law.shape:
+            raise InputError(
+                f"start has {len(start)} entries; give a state, or a chance for each of the "
+                f"{len(states)} states"
+            )
+        return distribution(start, "start").copy()
+    for state, chance in start.items() if hasattr(start, "items") else [(start, 1)]:
+        if (s := index.find(state)) is None:
+            known = ", ".join(map(str, states[:6])) + (", ..." if len(states) > 6 else "")
+            raise InputError(f"the start {str(state)!r} is not a state; pass one of {known}")
+        p = floats(chance, f"the chance of the start {str(state)!r}")
+        if p.ndim or not 0 <= p <= 1:
+            raise InputError(f"the start {str(state)!r} has chance {chance}; give one in [0, 1]")
+        law[s] += p
     return distribution(law, "start")
+
+
+def _lists_chances(start: Any, index: LabelIndex, states: int) -> bool:
+    """Whether `start` gives a chance for each state in order, rather than naming states."""
+    if isinstance(start, Mapping | str | bytes) or not hasattr(start, "__len__"):
+        return False
+    if hasattr(start, "items"):
+        keys = list(start.keys())
+        return keys == list(range(states)) and not all(key in index for key in keys)
+    if getattr(start, "ndim", 1) == 0:
+        return False
+    if isinstance(start, tuple):
+        return start not in index
+    return len(start) == states or len(start) == 1 or start not in index

@@ -3,88 +3,56 @@
 import numpy as np
 
 from ocerl.base.arrays import Floats
-from ocerl.mdp.laws import Block, DenseLaws, Laws
+from ocerl.mdp.laws import DenseLaws, Laws, SparseLaws
+from ocerl.risk.kernels import WORTH_COMPILING
 from ocerl.risk.utilities import CVaR, Entropic, Mean, Risk
 
-_MANY_ROWS = 200
-"""From here on, a step for each outcome across all rows beats a sort for each row."""
-_NARROW = 16
-_ROWS_AT_ONCE = 16384
+LARGEST_EXPONENT = 600
+"""Up to this, sums of exponentials stay well inside the range of a float."""
 
 
 def row_risk(risk: Risk, laws: Laws, values: Floats) -> Floats:
     """The risk of values [*batch, outcomes] under each row; arbitrary where a row is empty."""
     if isinstance(risk, Mean):
         return laws.mean(values)
-    if isinstance(risk, Entropic) and abs(float(risk.beta)) * np.ptp(values) < 600:
-        return _entropic(laws, values, float(risk.beta))
-    shared_cvar = isinstance(risk, CVaR) and values.ndim == 1 and not laws.batch
-    alpha = float(risk.alpha) if isinstance(risk, CVaR) else 1
-    if shared_cvar and isinstance(laws, DenseLaws) and laws.shape[0] >= _MANY_ROWS:
-        return _cvar_dense(laws, values, alpha)
+    if isinstance(risk, Entropic) and abs(float(risk.beta)) * np.ptp(values) < LARGEST_EXPONENT:
+        beta = float(risk.beta)
+        anchor = anchor_of(values, beta)
+        return from_excess(laws.mean(np.expm1(beta * (values - anchor))), beta, anchor)
+    if isinstance(risk, CVaR) and values.ndim == 1 and not laws.batch:
+        if isinstance(laws, SparseLaws) and laws.weights.size >= WORTH_COMPILING:
+            return selected_cvar(laws, values, None, float(risk.alpha))
+        # Dense rows share one sort, which stays quick for longer.
+        if isinstance(laws, DenseLaws) and laws.weights.size >= 4 * WORTH_COMPILING:
+            from ocerl.risk.tails import by_sweep
+
+            values = np.array(values, dtype=np.float64)
+            return by_sweep(laws.columns, values, values.argsort(), laws.totals, float(risk.alpha))
     result = np.zeros((*np.broadcast_shapes(laws.batch, values.shape[:-1]), laws.shape[-2]))
-    for block in laws.blocks:
-        rows, outcomes, weights = block
-        if shared_cvar and weights.shape[1] <= _NARROW and len(rows) >= max(len(values), 2000):
-            result[rows] = _cvar_narrow(block, values, alpha)
-            continue
-        with np.errstate(all="ignore"):  # rows that are empty in some trials only
-            result[..., rows] = risk.solve(values.take(outcomes, axis=-1), weights)[0]
+    for rows, outcomes, weights in laws.blocks:
+        with np.errstate(all="ignore"):  # Some rows may be empty in some trials only.
+            result[..., rows] = risk.value(values.take(outcomes, axis=-1), weights)
     return np.where(laws.totals > 0, result, 0) if laws.batch else result
 
 
-def _entropic(laws: Laws, values: Floats, beta: float) -> Floats:
-    """One matrix product. All exponents are at least 0, so nothing cancels or underflows."""
-    anchor = values.min(axis=-1, keepdims=True) if beta > 0 else values.max(axis=-1, keepdims=True)
-    result = laws.mean(np.expm1(beta * (values - anchor)))
-    np.log1p(result, out=result)
-    result /= beta
-    result += anchor
-    return result
+def anchor_of(values: Floats, beta: float) -> Floats:
+    """The value from which every β·(value − anchor) is at least 0, so that nothing underflows."""
+    extreme = np.min if beta > 0 else np.max
+    return np.asarray(extreme(values, axis=-1, keepdims=True))
 
 
-def _cvar_dense(laws: DenseLaws, values: Floats, alpha: float) -> Floats:
-    """Sweep the outcomes upward, with the tail mass that each row still lacks, until none does."""
-    order, lacking = values.argsort(), alpha * (laws.totals > 0)
-    result, block = np.zeros(len(lacking)), np.empty((8, len(lacking)))
-    for start in range(0, len(order), len(block)):
-        outcomes = order[start : start + len(block)]
-        for outcome, taken in zip(outcomes, block, strict=False):
-            lacking -= np.minimum(lacking, laws.columns[outcome], out=taken)
-        result += values[outcomes] / alpha @ block[: len(outcomes)]
-        if not lacking.max() > 0:
-            break
-    return result
+def from_excess(excess: Floats, beta: float, anchor: Floats) -> Floats:
+    """Turn E exp(β(X − anchor)) − 1 into the entropic value, in place."""
+    np.log1p(excess, out=excess)
+    excess /= beta
+    excess += anchor
+    return excess
 
 
-def _cvar_narrow(block: Block, values: Floats, alpha: float) -> Floats:
-    """Rank the outcomes once; then take each row's lowest, and its next, until it has α of mass.
+def selected_cvar(laws: SparseLaws, values: Floats, rewards: Floats | None, alpha: float) -> Floats:
+    """The CVaR of each row, whose entries are worth their outcome's value plus their reward."""
+    from ocerl.risk.tails import by_selection
 
-    A key holds an outcome's rank and its column. Unsigned subtraction wraps a spent key around
-    to the top, so that the next is again a plain minimum.
-    """
-    order = values.argsort()
-    rank = np.empty(len(values), dtype=np.uint32)
-    rank[order] = np.arange(len(values)) * _NARROW
-    ascending, width = values[order] / alpha, block.weights.shape[1]
-    result = np.zeros(len(block.rows))
-    for start in range(0, len(result), _ROWS_AT_ONCE):
-        chunk = slice(start, start + _ROWS_AT_ONCE)
-        weights, total = block.weights[chunk].ravel(), result[chunk]
-        columns = np.arange(width, dtype=np.uint32)[:, None]
-        keys = np.bitwise_or(rank.take(block.outcomes[chunk]).T, columns, order="C")
-        rows, lacking = np.arange(len(total)), np.full(len(total), alpha)
-        spent = np.zeros(len(total), dtype=np.uint32)
-        for _ in range(width):
-            key = (keys - spent).min(axis=0) + spent
-            taken = np.minimum(weights.take(rows * width + (key & _NARROW - 1)), lacking)
-            todo = rows if len(rows) < len(total) else slice(None)
-            total[todo] += taken * ascending.take(key // _NARROW)
-            lacking, spent = lacking - taken, key + 1
-            left = np.flatnonzero(lacking > 0)
-            if not len(left):
-                break
-            if 2 * len(left) < len(rows):
-                keys = keys.take(left, axis=1)
-                rows, lacking, spent = rows[left], lacking[left], spent[left]
-    return result
+    starts, outcome, guess = laws.for_selection
+    values = np.array(values, dtype=np.float64)
+    return by_selection(starts, laws.weights, values, outcome, rewards, alpha, guess)[0]

@@ -1,14 +1,16 @@
 """One step of a model: the outcomes of each state and action."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from ocerl.base.arrays import Bools, Floats, Ints
+from ocerl.base.arrays import Bools, Floats, Ints, ranks
 from ocerl.mdp.laws import Laws
 from ocerl.mdp.row_risk import row_risk
-from ocerl.risk.utilities import Mean, Risk
+from ocerl.mdp.transitions import Transitions
+from ocerl.risk.utilities import Risk
 
 ENDED = -1
 """The next state of an outcome that terminates the episode, which then earns nothing more."""
@@ -39,20 +41,27 @@ class Step:
         cls, row: Ints, next_state: Ints, reward: Floats, weight: Floats, *, allowed: Bools
     ) -> "Step":
         """Build a step from a list of outcomes, in any order; repeated ones add up."""
-        kept = weight > 0 if not weight.all() else slice(None)
-        row, next_state, reward, weight = row[kept], next_state[kept], reward[kept], weight[kept]
+        if not weight.all():
+            kept = weight > 0
+            row, next_state = row[kept], next_state[kept]
+            reward, weight = reward[kept], weight[kept]
         base = np.zeros(allowed.size)
         base[row] = reward
         base[row[reward != base[row]]] = 0
-        extras, code = np.unique(reward - base[row], return_inverse=True)
-        kinds = max(len(extras), 1)
-        pairs, outcome = np.unique(next_state.astype(np.int64) * kinds + code, return_inverse=True)
-        if not len(pairs):
-            pairs, extras = np.array([ENDED]), np.zeros(1)
-        laws = Laws.from_entries(row, outcome, weight, (allowed.size, len(pairs)))
-        return cls(
-            laws, pairs // kinds, extras[pairs % kinds], base.reshape(allowed.shape), allowed
-        )
+        extras, outcome = ranks(reward - base[row])
+        if not len(extras):
+            extras, pairs = np.zeros(1), np.array([ENDED])
+        else:
+            pairs, outcome = ranks(next_state.astype(np.int64) * len(extras) + outcome)
+        after, extra = (pairs // len(extras)).astype(np.int32), extras[pairs % len(extras)]
+        del pairs, extras  # With real rewards, these are as long as the list itself.
+        laws = Laws.from_entries(row, outcome, weight, (allowed.size, len(extra)))
+        return cls(laws, after.astype(np.intp), extra, base.reshape(allowed.shape), allowed)
+
+    def reweighted(self, weights: Floats) -> "Step":
+        """The same outcomes with other weights, which are laid out like `laws.weights`."""
+        laws: Any = self.laws
+        return replace(self, laws=replace(laws, weights=weights))
 
     def by_pair(self, rows: Floats) -> Floats:
         """Reshape [..., S·A] to [..., S, A]."""
@@ -82,15 +91,14 @@ class Step:
         return np.asarray((np.ptp(fingerprint, axis=1) > 1e-12) | (np.ptp(self.base, axis=1) > 0))
 
     @cached_property
-    def _by_next_state(self) -> Laws | None:
-        """The kernel [S·A, S], where rewards by next state make the outcomes far more."""
-        S = len(self.base)
-        if self.laws.batch or len(self.extra) <= 2 * (S + 1):
+    def _transitions(self) -> Transitions | None:
+        """The rows over next states, where rewards make the outcomes far more than the states."""
+        columns = len(self.base) - UNKNOWN
+        if self.laws.batch or len(self.extra) <= 2 * columns:
             return None
-        row, outcome, weight = self.laws.entries
-        goes_on = self.next_state[outcome] >= 0
-        entries = row[goes_on], self.next_state[outcome[goes_on]], weight[goes_on]
-        return Laws.from_entries(*entries, (self.base.size, S))
+        laws = self.laws.sparse()
+        place = (self.next_state % columns)[laws.outcome]
+        return Transitions(replace(laws, outcome=place, outcomes=columns), self.extra[laws.outcome])
 
     @cached_property
     def parts(self) -> list[tuple[slice, Laws]]:
@@ -103,7 +111,7 @@ class Step:
 
     def at_next_state(self, V: Floats) -> Floats:
         """V [..., S] at each outcome, and 0 where the episode ended or the state is unknown."""
-        return np.concatenate([V, np.zeros((*V.shape[:-1], 2))], axis=-1)[..., self.next_state]
+        return _padded(V)[..., self.next_state]
 
     def risk_of(self, risk: Risk, values: Floats) -> Floats:
         """[..., S, A]: the risk of values [..., outcomes]; arbitrary where a row is empty."""
@@ -111,10 +119,14 @@ class Step:
 
     def backup(self, risk: Risk, V: Floats) -> Floats:
         """[..., S, A]: the risk of the reward plus the next value."""
-        if isinstance(risk, Mean) and self._by_next_state is not None:
-            Q = self.by_pair(self._by_next_state.mean(V))
-            Q += self.mean_reward
-            return Q
-        Q = self.risk_of(risk, self.extra + self.at_next_state(V))
+        rows = None if self._transitions is None else self._transitions.risk_of(risk, _padded(V))
+        if rows is None:
+            rows = row_risk(risk, self.laws, self.extra + self.at_next_state(V))
+        Q = self.by_pair(rows)
         Q += self.base
         return Q
+
+
+def _padded(V: Floats) -> Floats:
+    """V with two zeros after it, which UNKNOWN and ENDED index from the end."""
+    return np.concatenate([V, np.zeros((*V.shape[:-1], 2))], axis=-1)

@@ -24,14 +24,16 @@ class Arithmetic:
     maximum: Callable[[Any, Any], Any]
     if_positive: Callable[[Any, Any, Any], Any]
     """`if_positive(t, a, b)` is a where t > 0, else b."""
+    root: Callable[[Any, Any], Any] = pow
+    """A power whose exponent is not whole, which has no value at a negative number."""
 
 
 def _if_positive(t: Any, a: Any, b: Any) -> Any:
     return a if t > 0 else b
 
 
-def _irrational(_: Any) -> NoReturn:
-    raise InputError("exp and log have no rational value; use interval arithmetic (oce_enclosure)")
+def _irrational(*_: Any) -> NoReturn:
+    raise InputError("exp, log and roots have no rational value; use oce_enclosure")
 
 
 FLOATS = Arithmetic(
@@ -43,7 +45,9 @@ FLOATS = Arithmetic(
     np.maximum,
     lambda t, a, b: np.where(t > 0, a, b),
 )
-RATIONALS = Arithmetic(Fraction, _irrational, _irrational, _irrational, min, max, _if_positive)
+RATIONALS = Arithmetic(
+    Fraction, _irrational, _irrational, _irrational, min, max, _if_positive, _irrational
+)
 
 
 @cache
@@ -101,4 +105,6 @@ def intervals() -> Arithmetic:
         by_endpoints(min),
         by_endpoints(max),
         if_positive,
+        # A plain power of a negative interval would be complex, where log raises an error.
+        lambda base, exponent: iv.exp(exponent * iv.log(base)),
     )

@@ -1,29 +1,48 @@
 """A user's own utility, with its assumptions checked."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ocerl.base.arrays import Bools, Floats
+from ocerl.base.arrays import LARGEST, MINUS_INFINITY, Bools, Floats, Ints
 from ocerl.base.errors import InputError
 from ocerl.risk.arithmetic import FLOATS, Arithmetic, multiprecision
 from ocerl.risk.formula import Formula
-from ocerl.risk.kernels import Solution, dot, on_support
+from ocerl.risk.kernels import Solution, dot, on_support, shared
+from ocerl.risk.summit import summit
 from ocerl.risk.utilities import Risk
 
 _POSITIVE = np.union1d(np.arange(1, 2001) / 20, np.geomspace(1e-4, 1e9, 600).round(6))
 _PROBES = np.concatenate([-_POSITIVE[::-1], [0], _POSITIVE])
+_GRIDS = (32, 128)
+_ATOMS_IN_CACHE = 1 << 14
 
 
 class Utility(Risk):
-    """The OCE of any concave, non-decreasing u with u(0) = 0 and 1 ∈ ∂u(0).
+    """The OCE of your own utility u, which is sup over b of b + E u(X − b).
 
-    `u` is arithmetic in t, such as "min(2*t, t/2)", or a function of a float or of an array.
-    Only text works in exact, interval and symbolic arithmetic and can be saved with a policy.
-    Where u is undefined, as log(1 + t) is below −1, it counts as −∞. The assumptions are
-    checked at about 5,000 points of [−10⁹, 10⁹].
+    The utility must be concave and non-decreasing, with u(0) = 0 and slope 1 at 0; at a kink, 1
+    must lie between the two slopes. This is checked at about 5,000 points of [−10⁹, 10⁹]. Where u
+    is undefined, as log(1 + t) is below −1, it counts as −∞.
+
+    Args:
+        u: Arithmetic in t, such as "min(2*t, t/2)", or a function of a float or of an array. Text
+            may use numbers, + - * / ^, exp, log, sqrt, abs, min and max, and is never run as code.
+            Only text works in interval and symbolic arithmetic, and can be saved with a policy.
+
+    Raises:
+        InputError: The text is not such arithmetic, or u breaks an assumption.
+        LimitError: The text is too long or too deeply nested.
+
+    Examples:
+        >>> import ocerl
+        >>> float(ocerl.oce(ocerl.Utility("min(2*t, t/2)"), [0, 4]))
+        1.0
     """
+
+    _atoms_at_once = 1 << 19
 
     def __init__(self, u: str | Callable[[Any], Any]) -> None:
         self.formula = Formula(u) if isinstance(u, str) else None
@@ -47,29 +66,36 @@ class Utility(Risk):
 
     def u(self, t: Any, ops: Arithmetic = FLOATS) -> Any:
         if ops is not FLOATS:
-            return self._beyond_floats(t, ops)[0]
-        t = np.asarray(t, dtype=np.float64)
+            return (
+                self.formula.value(t, ops) if self.formula else self._beyond_floats(self.u, t, ops)
+            )
+        return np.fmax(self._on_floats(np.asarray(t, dtype=np.float64)), -np.inf)[()]
+
+    def _on_floats(self, t: Floats) -> Floats:
+        """u(t), which is NaN where u is undefined."""
         function: Any = self._function
         with np.errstate(all="ignore"):
-            value = self.formula(t, ops)[0] + 0 * t if self.formula else function(t)
-        return np.where(np.isnan(value), -np.inf, value)[()]
+            value = self.formula.value(t, FLOATS) if self.formula else function(t)
+        return np.asarray(value) if np.ndim(value) else np.full(t.shape, value)
 
     def slope(self, t: Any, ops: Arithmetic = FLOATS) -> Any:
         """The left derivative; for a function, a chord just left of t, which is no smaller."""
         if ops is not FLOATS:
-            return self._beyond_floats(t, ops)[1]
+            formula = self.formula
+            return formula.slope(t, ops) if formula else self._beyond_floats(self.slope, t, ops)
         t = np.asarray(t, dtype=np.float64)
         step = 1e-7 * (1 + abs(t))
         with np.errstate(all="ignore"):
             value = self.u(t)
-            slope = self.formula(t, ops)[1] if self.formula else (value - self.u(t - step)) / step
+            slope = (
+                self.formula.slope(t, ops) if self.formula else (value - self.u(t - step)) / step
+            )
         return np.where(value == -np.inf, np.inf, np.where(np.isnan(slope), 0, slope))[()]
 
-    def _beyond_floats(self, t: Any, ops: Arithmetic) -> tuple[Any, Any]:
-        if self.formula:
-            return self.formula(t, ops)
+    def _beyond_floats(self, function: Callable[[float], Any], t: Any, ops: Arithmetic) -> Any:
+        """A Python function can only be evaluated in floats, whose result mpmath then takes."""
         if ops is multiprecision():
-            return ops.number(float(self.u(float(t)))), ops.number(float(self.slope(float(t))))
+            return ops.number(float(function(float(t))))
         raise InputError(
             "a Python function has no exact, interval or symbolic form; give the utility as "
             'text, such as Utility("min(2*t, t/2)")'
@@ -94,29 +120,56 @@ class Utility(Risk):
         refuse(chords < -blur, t[1:], "be non-decreasing")
         refuse(u > t + noise, t, "have slope 1 at 0, so that u(t) ≤ t; rescale it")
 
+    def _objective(self, x: Floats, p: Floats, b: Floats, laws: Ints) -> Floats:
+        """b + E u(X − b) for the given laws, a few at a time so that they stay in the cache."""
+        total, size = b.copy(), max(1, _ATOMS_IN_CACHE // x.shape[1])
+        for i in range(0, len(b), size):
+            some = laws[i : i + size]
+            t = (x if len(x) == 1 else x.take(some, axis=0)) - b[i : i + size, None]
+            chances, utilities = p[some], self._on_floats(t)
+            if np.isnan(means := dot(chances, utilities)).any():
+                means = dot(chances, np.where(chances > 0, np.fmax(utilities, -np.inf), 0))
+            total[i : i + size] += means
+        return total
+
+    def _summit(self, x: Floats, p: Floats) -> Solution:
+        """Maximise the concave objective, between the extreme atoms (Lemma A.1)."""
+        if not shared(x):
+            x = on_support(x, p)
+            points = np.linspace(x.min(axis=1), x.max(axis=1), 3)
+            heights = np.array([self._objective(x, p, b, np.arange(len(b))) for b in points])
+            return summit(partial(self._objective, x, p), points, heights)
+        # One matrix product tries a grid for all laws, and a second one the range of their peaks.
+        values = x[0]
+        ends = values.min(), values.max()
+        for size in _GRIDS:
+            atoms = values[(ends[0] <= values) & (values <= ends[1])]  # A kink at 0 peaks at one.
+            grid = np.union1d(np.linspace(*ends, size), atoms if len(atoms) < size else [])
+            utilities = self._on_floats(values - grid[:, None])
+            undefined = ~(utilities > MINUS_INFINITY)
+            heights = grid[:, None] + np.where(undefined, 0, utilities) @ p.T
+            if undefined.any():
+                heights[undefined @ p.T > 0] = -np.inf
+            peaks = heights.argmax(axis=0)
+            ends = tuple(grid.take([peaks.min() - 1, peaks.max() + 1], mode="clip"))
+        points = np.broadcast_to(grid[:, None], heights.shape)
+        return summit(partial(self._objective, x[:1], p), points, heights)
+
+    def _value(self, x: Floats, p: Floats) -> Floats:
+        return self._summit(x, p)[0]
+
     def _solve(self, x: Floats, p: Floats) -> Solution:
-        """Bisect on the slope of the concave objective, between the extreme atoms (Lemma A.1)."""
+        """A smooth peak is flat to rounding within about 10⁻⁷, so a wider parabola locates it."""
+        value, b = self._summit(x, p)
         x = on_support(x, p)
-
-        def objective(b: Floats) -> Floats:
-            return b + dot(p, np.where(p > 0, self.u(x - b[:, None]), 0))
-
-        def summit(rises: Callable[[Floats, Floats], Bools]) -> Floats:
-            low, high = x.min(axis=1), x.max(axis=1)
-            for _ in range(60):
-                middle = (low + high) / 2
-                up = rises(middle, high - low)
-                low, high = np.where(up, middle, low), np.where(up, high, middle)
-            return np.asarray(low)
-
-        if self.formula:
-            b = summit(lambda b, _: dot(p, np.where(p > 0, self.slope(x - b[:, None]), 0)) < 1)
-            return objective(b), b
-        # With no derivative, a shrinking chord finds a kink and a fixed one a smooth summit.
-        kink = summit(lambda b, width: objective(b + width / 1024) > objective(b))
-        value, step = objective(kink), 1e-5 * np.minimum(np.ptp(x, axis=1), 1)
-        smooth = summit(lambda b, _: objective(b + step) > objective(b - step))
-        return value, np.where(objective(smooth) >= value - 1e-14 * abs(value), smooth, kink)
+        step = 1e-5 * np.minimum(np.ptp(x, axis=1), 1)
+        objective = partial(self._objective, x, p, laws=np.arange(len(x)))
+        left, right = (np.minimum(value - objective(b + side), LARGEST) for side in (-step, step))
+        vertex = b + step / 2 * (left - right) / np.maximum(abs(left) + abs(right), 1e-300)
+        vertex = vertex.clip(x.min(axis=1), x.max(axis=1))
+        return value, np.where(
+            objective(vertex) >= value - 1e-14 * (abs(value) + abs(b)), vertex, b
+        )
 
 
 def _on_arrays(u: Callable[[Any], Any]) -> Callable[[Any], Any]:

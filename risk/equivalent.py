@@ -5,42 +5,80 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ocerl.base.arrays import distribution, floats, indexed, require_finite
+from ocerl.base.arrays import Floats, distribution, filled, indexed, require_finite, with_mask
 from ocerl.base.errors import InputError
-from ocerl.risk.kernels import Solution
 from ocerl.risk.spelling import parse_risk
 from ocerl.risk.utilities import Risk
 
 
 def oce(risk: Risk | str, values: ArrayLike, probabilities: ArrayLike | None = None) -> Any:
-    """The OCE along the last axis: a float for one law, an array for a batch.
+    """Compute the optimized certainty equivalent, sup over b of b + E u(X − b), of discrete laws.
 
-    The two arrays broadcast. With no probabilities, the values are equally likely.
+    Args:
+        risk: The risk measure, or its spelling, such as "cvar:0.1". It sets the utility u.
+        values: The values of X along the last axis. Earlier axes hold a batch of laws. A masked
+            value is left out of its law.
+        probabilities: The chance of each value. They broadcast against the values, and by
+            default the values are equally likely.
+
+    Returns:
+        A float for one law, and an array for a batch.
+
+    Raises:
+        InputError: The risk is unknown, a value is not finite, the shapes do not fit, or a law's
+            probabilities do not sum to 1 within 10⁻⁵.
+
+    Examples:
+        >>> import ocerl
+        >>> float(ocerl.oce("cvar:0.25", [0, 1], [0.125, 0.875]))
+        0.5
+        >>> ocerl.oce("mean", [[0, 1], [2, 4]])
+        array([0.5, 3. ])
     """
-    return _solve(risk, values, probabilities)[0][()]
+    return parse_risk(risk).value(*_checked(values, probabilities))[()]
 
 
 def oce_maximiser(
     risk: Risk | str, values: ArrayLike, probabilities: ArrayLike | None = None
 ) -> Any:
-    """A b that attains the supremum in the OCE; for CVaR, the α-quantile."""
-    return _solve(risk, values, probabilities)[1][()]
+    """Find a b that attains the supremum in `oce`. For CVaR at level α, it is the α-quantile.
+
+    Args:
+        risk: The risk measure, or its spelling.
+        values: The values, as in `oce`.
+        probabilities: Their chances, as in `oce`.
+
+    Returns:
+        A float for one law, and an array for a batch.
+
+    Raises:
+        InputError: As in `oce`.
+
+    Examples:
+        >>> import ocerl
+        >>> float(ocerl.oce_maximiser("cvar:0.3", [10, 20, 30, 40]))
+        20.0
+    """
+    return parse_risk(risk).solve(*_checked(values, probabilities))[1][()]
 
 
-def _solve(risk: Risk | str, values: ArrayLike, probabilities: ArrayLike | None) -> Solution:
-    x = np.atleast_1d(floats(values, "values"))
-    atoms = x.shape[-1]
-    if not atoms:
-        raise InputError("values is empty; a law needs at least one atom")
+def _checked(values: ArrayLike, probabilities: ArrayLike | None) -> tuple[Floats, Floats]:
+    values = with_mask(values)
+    x = np.atleast_1d(filled(values, "values", 0))
+    atoms, present = x.shape[-1], np.atleast_1d(~np.ma.getmask(values))
+    if not atoms or not present.any(axis=-1).all():
+        raise InputError("values is empty, or all masked; a law needs at least one atom")
     require_finite(x, indexed("values"))
     if probabilities is None:
-        p = np.full(atoms, 1 / atoms)
-    else:
-        p = distribution(probabilities, "probabilities")
+        kept = np.broadcast_to(present, (*present.shape[:-1], atoms))
+        return x, kept / kept.sum(axis=-1, keepdims=True)
+    p = np.atleast_1d(filled(probabilities, "probabilities", 0))
     batches = zip(reversed(np.shape(x)), reversed(np.shape(p)), strict=False)
     if p.shape[-1] != atoms or any(m != n and 1 not in (m, n) for m, n in batches):
         raise InputError(
             f"values has shape {x.shape} and probabilities {p.shape}; give one probability for "
             "each value along the last axis"
         )
-    return parse_risk(risk).solve(x, p)
+    if present.all():
+        return x, distribution(p, "probabilities")
+    return x, distribution(np.where(present, p, 0), "the unmasked values' probabilities")

@@ -20,22 +20,24 @@ Interval = Any
 def rational(x: Any) -> Fraction:
     """The fraction that a number spells."""
     try:
-        return x if isinstance(x, Fraction) else Fraction(str(x))
-    except ValueError:
+        return Fraction(x if isinstance(x, int | Fraction) else str(x))
+    except (ValueError, ZeroDivisionError):
         raise InputError(f"{x!r} is not a rational number; give a finite one") from None
 
 
 def interval(x: Any) -> Interval:
     """An interval that contains x."""
-    return intervals().number(rational(x) if isinstance(x, float | str) else x)
+    return intervals().number(x if hasattr(x, "_mpi_") or hasattr(x, "_mpf_") else rational(x))
 
 
 def endpoints(x: Any) -> tuple[Fraction, Fraction]:
     """The ends of an interval as fractions; a rational number is both of its own."""
-    from mpmath.libmp import to_rational
+    from mpmath.libmp import finf, fnan, fninf, to_rational
 
     if not hasattr(x, "_mpi_"):
         return rational(x), rational(x)
+    if {finf, fninf, fnan} & set(x._mpi_):
+        raise InputError(f"the interval {x} is not finite; give one with finite ends")
     low, high = (Fraction(*map(int, to_rational(end))) for end in x._mpi_)
     return low, high
 
@@ -46,7 +48,25 @@ def certainly_less(x: Any, y: Any) -> bool:
 
 
 def exact_oce(risk: Risk | str, values: Sequence[Any], probabilities: Sequence[Any]) -> Fraction:
-    """The OCE as a fraction, for the mean, CVaR and mean-variance."""
+    """Compute the OCE of one law as a fraction, with no rounding.
+
+    Args:
+        risk: The mean, CVaR or mean-variance, or its spelling.
+        values: The values, as integers, fractions, floats or text like "1/3". A float stands for
+            the decimal that it spells, so 0.1 is 1/10.
+        probabilities: The chance of each value, likewise. They must sum to exactly 1.
+
+    Returns:
+        The OCE.
+
+    Raises:
+        InputError: The risk has no rational value, or the probabilities are not a law.
+
+    Examples:
+        >>> import ocerl
+        >>> ocerl.exact_oce("cvar:0.3", range(1, 8), ["1/7"] * 7)
+        Fraction(11, 7)
+    """
     risk = parse_risk(risk)
     law = sorted((rational(x), p) for x, p in _support(values, probabilities))
     masses = list(accumulate(p for _, p in law))
@@ -65,7 +85,26 @@ def exact_oce(risk: Risk | str, values: Sequence[Any], probabilities: Sequence[A
 def oce_enclosure(
     risk: Risk | str, values: Sequence[Any], probabilities: Sequence[Any]
 ) -> Interval:
-    """An interval that contains the OCE. The values may be intervals themselves."""
+    """Compute a narrow interval that is certain to contain the OCE of one law.
+
+    Args:
+        risk: Any risk measure, or its spelling. Your own utility must be given as text.
+        values: The values, as in `exact_oce`, or as mpmath intervals.
+        probabilities: The chance of each value. They must sum to exactly 1.
+
+    Returns:
+        An `mpmath.iv.mpf` with the ends `.a` and `.b`. It contains the OCE of every choice of
+        values from their intervals.
+
+    Raises:
+        InputError: The utility is a Python function, or the probabilities are not a law.
+
+    Examples:
+        >>> import ocerl
+        >>> enclosure = ocerl.oce_enclosure("entropic:-1", [0, 1], [0.5, 0.5])
+        >>> 0.37988 < enclosure.a <= enclosure.b < 0.37989
+        True
+    """
     risk, ops = parse_risk(risk), intervals()
     law = _support(values, probabilities)
     if isinstance(risk, Entropic):
@@ -97,22 +136,19 @@ def _by_concavity(risk: Risk, values: Sequence[Fraction], weights: Sequence[Frac
     ops = intervals()
     law = [(interval(x), interval(p)) for x, p in zip(values, weights, strict=True)]
 
-    def tangent(b: Fraction) -> tuple[Interval, Interval]:
+    def slope(b: Fraction) -> Interval:
         at = interval(b)
-        height = at + sum(p * risk.u(x - at, ops) for x, p in law)
-        return height, 1 - sum(p * risk.slope(x - at, ops) for x, p in law)
-
-    def rises(b: Fraction) -> bool:
         try:
-            return bool(tangent(b)[1].a >= 0)
-        except ComplexResult:  # outside the utility's domain
-            return False
+            return 1 - sum(p * risk.slope(x - at, ops) for x, p in law)
+        except ComplexResult:  # Outside the utility's domain, the objective is −∞.
+            return interval(-1)
 
     low, high = min(values), max(values)
     for _ in range(100):
         middle = (low + high) / 2
-        low, high = (middle, high) if rises(middle) else (low, middle)
+        low, high = (middle, high) if slope(middle).a >= 0 else (low, middle)
     # The objective does not fall before `low`, and its slope is at most 1 up to `high`.
-    height = tangent(low)[0]
-    later = ops.maximum(tangent(high)[1], 0) * interval(max(values) - high)
+    at = interval(low)
+    height = at + sum(p * risk.u(x - at, ops) for x, p in law)
+    later = ops.maximum(slope(high), 0) * interval(max(values) - high)
     return height.ctx.mpf([height.a, (height + interval(high - low) + later).b])

@@ -1,8 +1,10 @@
 """Arithmetic in one variable t, parsed from text and never run as code."""
 
 import ast
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import reduce
+from operator import add, mul, sub, truediv
 from typing import Any
 
 from ocerl.base.errors import InputError, LimitError
@@ -13,9 +15,8 @@ MAX_DEPTH = 40
 MAX_POWER = 100
 """The largest product of the exponents along any chain of nested powers."""
 
+_OPERATORS = {ast.Add: add, ast.Sub: sub, ast.Mult: mul, ast.Div: truediv}
 _GRAMMAR = "write it with t, numbers, + - * / ^, exp, log, sqrt, abs, min and max"
-Jet = tuple[Any, Any]
-"""A value, and its left derivative in t."""
 
 
 class Formula:
@@ -31,9 +32,13 @@ class Formula:
             raise InputError(f"the utility {self.text!r} is not arithmetic; {_GRAMMAR}") from None
         _check(self._tree, depth=0, power=1)
 
-    def __call__(self, t: Any, ops: Arithmetic) -> Jet:
-        value, slope = _jet(self._tree, t, ops)
-        return value, slope + 0 * t
+    def value(self, t: Any, ops: Arithmetic) -> Any:
+        """The value at t."""
+        return _value(self._tree, t, ops)
+
+    def slope(self, t: Any, ops: Arithmetic) -> Any:
+        """The left derivative at t."""
+        return _value(self._tree, _Jet(t, ops.number(1)), _jets(ops)).slope + 0 * t
 
 
 def _constant(node: ast.expr) -> Fraction | None:
@@ -76,62 +81,78 @@ def _check(node: ast.expr, *, depth: int, power: float) -> None:
         _check(part, depth=depth + 1, power=power)
 
 
-def _jet(node: ast.expr, t: Any, ops: Arithmetic) -> Jet:
+def _value(node: ast.expr, t: Any, ops: Arithmetic) -> Any:
     if (constant := _constant(node)) is not None:
-        return ops.number(constant), ops.number(0)
+        return ops.number(constant)
     match node:
         case ast.UnaryOp(sign, operand):
-            a, da = _jet(operand, t, ops)
-            return (-a, -da) if isinstance(sign, ast.USub) else (a, da)
+            a = _value(operand, t, ops)
+            return -a if isinstance(sign, ast.USub) else a
         case ast.BinOp(left, ast.Pow(), right) if (n := _constant(right)) is not None:
-            return _power(_jet(left, t, ops), n, ops)
-        case ast.BinOp(left, operator, right):
-            return _binary(operator, _jet(left, t, ops), _jet(right, t, ops), ops)
+            a = _value(left, t, ops)
+            return a ** int(n) if n.denominator == 1 else ops.root(a, ops.number(n))
+        case ast.BinOp(left, ast.Pow(), right):
+            return ops.exp(_value(right, t, ops) * ops.log(_value(left, t, ops)))
+        case ast.BinOp(left, sign, right):
+            return _OPERATORS[type(sign)](_value(left, t, ops), _value(right, t, ops))
         case ast.Call(ast.Name(id=name), arguments):
-            return _call(name, [_jet(argument, t, ops) for argument in arguments], ops)
-    return t, ops.number(1)
+            a, *others = (_value(argument, t, ops) for argument in arguments)
+            match name:
+                case "exp":
+                    return ops.exp(a)
+                case "log":
+                    return ops.log(a)
+                case "sqrt":
+                    return ops.root(a, ops.number(Fraction(1, 2)))
+                case "abs":
+                    return ops.maximum(a, -a)
+            return reduce(ops.minimum if name == "min" else ops.maximum, others, a)
+    return t
 
 
-def _power(base: Jet, n: Fraction, ops: Arithmetic) -> Jet:
-    a, da = base
-    if n.denominator == 1:
-        return a ** int(n), int(n) * a ** (int(n) - 1) * da if n else 0 * da
-    exponent = ops.number(n)
-    return a**exponent, exponent * a ** (exponent - 1) * da
+@dataclass(frozen=True)
+class _Jet:
+    """A value and its left derivative in t, with the rules of differentiation as its operators."""
+
+    value: Any
+    slope: Any
+
+    def __neg__(self) -> "_Jet":
+        return _Jet(-self.value, -self.slope)
+
+    def __add__(self, other: "_Jet") -> "_Jet":
+        return _Jet(self.value + other.value, self.slope + other.slope)
+
+    def __sub__(self, other: "_Jet") -> "_Jet":
+        return _Jet(self.value - other.value, self.slope - other.slope)
+
+    def __mul__(self, other: "_Jet") -> "_Jet":
+        return _Jet(self.value * other.value, self.slope * other.value + self.value * other.slope)
+
+    def __truediv__(self, other: "_Jet") -> "_Jet":
+        ratio = self.value / other.value
+        return _Jet(ratio, (self.slope - ratio * other.slope) / other.value)
+
+    def __pow__(self, n: int) -> "_Jet":
+        return _Jet(self.value**n, n * self.value ** (n - 1) * self.slope if n else 0 * self.slope)
 
 
-def _binary(operator: ast.operator, left: Jet, right: Jet, ops: Arithmetic) -> Jet:
-    (a, da), (b, db) = left, right
-    match operator:
-        case ast.Add():
-            return a + b, da + db
-        case ast.Sub():
-            return a - b, da - db
-        case ast.Mult():
-            return a * b, da * b + a * db
-        case ast.Div():
-            return a / b, (da - a / b * db) / b
-    value = ops.exp(b * ops.log(a))
-    return value, value * (db * ops.log(a) + b * da / a)
+def _jets(ops: Arithmetic) -> Arithmetic:
+    """The arithmetic that carries left derivatives along with the values of `ops`."""
 
+    def least(a: _Jet, b: _Jet) -> _Jet:
+        gap, at_tie = b.value - a.value, ops.maximum(a.slope, b.slope)
+        slope = ops.if_positive(gap, a.slope, ops.if_positive(-gap, b.slope, at_tie))
+        return _Jet(ops.minimum(a.value, b.value), slope)
 
-def _call(name: str, arguments: list[Jet], ops: Arithmetic) -> Jet:
-    def least(left: Jet, right: Jet) -> Jet:
-        (a, da), (b, db) = left, right
-        at_tie = ops.maximum(da, db)
-        return ops.minimum(a, b), ops.if_positive(b - a, da, ops.if_positive(a - b, db, at_tie))
-
-    a, da = arguments[0]
-    match name:
-        case "exp":
-            return ops.exp(a), ops.exp(a) * da
-        case "log":
-            return ops.log(a), da / a
-        case "sqrt":
-            return _power((a, da), Fraction(1, 2), ops)
-        case "min":
-            return reduce(least, arguments)
-        case "abs":
-            arguments = [(a, da), (-a, -da)]
-    value, slope = reduce(least, [(-b, -db) for b, db in arguments])
-    return -value, -slope
+    return replace(
+        ops,
+        number=lambda x: _Jet(ops.number(x), ops.number(0)),
+        exp=lambda a: _Jet(value := ops.exp(a.value), value * a.slope),
+        log=lambda a: _Jet(ops.log(a.value), a.slope / a.value),
+        root=lambda a, n: _Jet(
+            ops.root(a.value, n.value), n.value * ops.root(a.value, n.value - 1) * a.slope
+        ),
+        minimum=least,
+        maximum=lambda a, b: -least(-a, -b),
+    )

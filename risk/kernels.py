@@ -10,7 +10,8 @@ from ocerl.base.arrays import Floats
 
 Solution = tuple[Floats, Floats]
 
-_SAMPLE = 8192
+WORTH_COMPILING = 1 << 14
+"""With fewer atoms than this, sorting takes so little that loading numba would not pay."""
 
 
 def dot(p: Floats, x: Floats) -> Floats:
@@ -26,68 +27,32 @@ def on_support(x: Floats, p: Floats) -> Floats:
     return np.where(p > 0, x, np.take_along_axis(x, p.argmax(axis=1)[:, None], axis=1))
 
 
+def shared(x: Floats) -> bool:
+    """Whether the laws are several, and all have the same values."""
+    return len(x) > 1 and bool((x[0] == x[-1]).all() and (x == x[0]).all())
+
+
 def _ascending(x: Floats, p: Floats) -> tuple[Floats, Floats]:
+    if shared(x):
+        order = x[0].argsort()
+        return np.broadcast_to(x[0, order], x.shape), p.take(order, axis=1)
     order = x.argsort(axis=1)
     return np.take_along_axis(x, order, axis=1), np.take_along_axis(p, order, axis=1)
 
 
 def cvar(x: Floats, p: Floats, alpha: float) -> Solution:
     """The mean of the lowest α of the mass; b is the α-quantile."""
-    laws, atoms = x.shape
-    if laws >= 32 and x.size >= 2048:
-        return _cvar_of_many(x, p, alpha)
-    if laws == 1 and atoms > 8 * _SAMPLE:
-        x, p = _around_the_quantile(x[0], p[0], alpha)
-    x, p = _ascending(on_support(x, p), p)
+    if x.size >= WORTH_COMPILING and not shared(x):
+        from ocerl.risk.tails import by_selection
+
+        starts = np.arange(0, x.size + 1, x.shape[1], dtype=np.uint64)
+        weight, values = (np.require(each, np.float64, ["C", "W"]).ravel() for each in (p, x))
+        return by_selection(starts, weight, values, None, None, alpha, np.zeros(len(x), np.uint32))
+    x, p = _ascending(x, p)
     tail = np.minimum(p.cumsum(axis=1), alpha)
-    last = (tail[:, :-1] < alpha).sum(axis=1)
+    last = (tail < tail[:, -1:]).sum(axis=1)
     tail[:, 1:] -= tail[:, :-1].copy()
-    return dot(tail / alpha, x), x[np.arange(laws), last]
-
-
-def _cvar_of_many(x: Floats, p: Floats, alpha: float) -> Solution:
-    """Take atoms from the bottom, a few columns at a time, of the laws that still lack mass.
-
-    Sorting values is several times faster than `argsort`, so each atom's column rides in the
-    lowest bits of its value. That can swap only atoms that agree to twelve digits.
-    """
-    laws, atoms = x.shape
-    bits = (1 << (atoms - 1).bit_length()) - 1
-    keys = np.bitwise_and(x.view(np.int64), ~bits, order="C")
-    keys |= np.arange(atoms)
-    keys.view(np.float64).sort(axis=1)
-    x, p = x.ravel(), p.ravel()
-    value, b, lacking, rows = np.zeros(laws), np.zeros(laws), np.full(laws, alpha), np.arange(laws)
-    start, width = 0, min(int(1.3 * alpha * atoms) + 1, 48)
-    while len(rows) and start < atoms:
-        todo = rows if len(rows) < laws else slice(None)
-        index = np.bitwise_and(keys[todo, start : start + width].T, bits, order="C")
-        index += rows * atoms
-        xs, ps = x.take(index), p.take(index)
-        left = lacking - np.tri(len(ps) + 1, len(ps), -1) @ ps
-        taken = np.minimum(ps, left[:-1]).clip(0)
-        value[todo] += np.einsum("ij,ij->j", taken, xs)
-        b[todo] = np.where(taken > 0, xs, b[todo] if start else xs[0]).max(axis=0)
-        unfinished = np.flatnonzero(left[-1] > 0)
-        rows, lacking = rows[unfinished], left[-1, unfinished]
-        start, width = start + width, max(width, min(2 * width, 16))
-    return value / alpha, b
-
-
-def _around_the_quantile(x: Floats, p: Floats, alpha: float) -> Solution:
-    """A short law with the same CVaR, if a sample brackets the quantile; else the whole law.
-
-    The atoms under the bracket merge into one at their mean, and those over it are dropped.
-    """
-    xs, ps = _ascending(x[None, :: len(x) // _SAMPLE], p[None, :: len(x) // _SAMPLE])
-    guess = int(np.searchsorted(ps.cumsum(), alpha * ps.sum()))
-    low, high = xs.take([guess - _SAMPLE // 25, guess + _SAMPLE // 25], mode="clip")
-    below = p * (x < low)
-    near = np.flatnonzero((x >= low) & (x <= high))
-    mass = below.sum()
-    if not mass < alpha < mass + p[near].sum():
-        return x[None], p[None]
-    return np.append(below @ x / (mass or 1), x[near])[None], np.append(mass, p[near])[None]
+    return dot(tail / alpha, x), x[np.arange(len(x)), last]
 
 
 def entropic(x: Floats, p: Floats, beta: float) -> Solution:
@@ -113,17 +78,19 @@ def entropic(x: Floats, p: Floats, beta: float) -> Solution:
 def mean_variance(x: Floats, p: Floats, c: float) -> Solution:
     """E X − c Var X while no atom is more than 1/(2c) above the mean; else u's cap binds.
 
-    The first-order condition E max(1 − 2c(X − b), 0) = 1 is a maximum of increasing lines,
-    one for each prefix of the sorted atoms, so b is the least of their roots.
+    The first-order condition E max(1 − 2c(X − b), 0) = 1 is convex and piecewise linear in b, so
+    Newton's method comes down from the mean to its root in finitely many steps.
     """
     b = dot(p, x)
-    capped = x.max(axis=1) - b > 0.5 / c
-    if capped.any():
-        xs, ps = _ascending(x[capped], p[capped])
-        above = np.zeros_like(ps)
-        above[:, :-1] = ps[:, :0:-1].cumsum(axis=1)[:, ::-1]
+    capped = np.flatnonzero(x.max(axis=1) - b > 0.5 / c)
+    while len(capped):
+        xs, ps = (x, p) if len(capped) == len(x) else (x[capped], p[capped])
+        under = ps * (xs <= b[capped, None] + 0.5 / c)
         with np.errstate(divide="ignore", over="ignore"):
-            roots = (above * (0.5 / c) + (ps * xs).cumsum(axis=1)) / ps.cumsum(axis=1)
-        b[capped] = roots.min(axis=1)
+            above = np.einsum("ij->i", ps - under)
+            root = (above * (0.5 / c) + dot(under, xs)) / np.einsum("ij->i", under)
+        falls = root < b[capped]
+        capped = capped[falls]
+        b[capped] = root[falls]
     t = np.minimum(x - b[:, None], 0.5 / c)
     return b + dot(p, t - c * t * t), b

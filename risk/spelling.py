@@ -16,7 +16,23 @@ _FAMILIES: dict[str, Callable[[str], Risk]] = {
 
 
 def parse_risk(risk: Risk | str) -> Risk:
-    """Return the risk that the text spells; a Risk is returned as it is."""
+    """Turn the spelling of a risk measure into its object.
+
+    Args:
+        risk: Text like "mean", "cvar:0.1", "entropic:-1", "mean-variance:0.2" or
+            "utility:min(2*t, t/2)". A risk object is returned as it is.
+
+    Returns:
+        The risk measure. `str` gives its spelling back.
+
+    Raises:
+        InputError: The name is unknown, or the parameter is out of its range.
+
+    Examples:
+        >>> import ocerl
+        >>> ocerl.parse_risk("cvar:0.05").describe()
+        'mean of the worst 5%'
+    """
     if isinstance(risk, Risk):
         return risk
     name, _, parameter = str(risk).replace("−", "-").partition(":")

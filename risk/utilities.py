@@ -6,6 +6,7 @@ non-decreasing, with u(0) = 0 and 1 ∈ ∂u(0).
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -18,12 +19,12 @@ from ocerl.risk import kernels
 from ocerl.risk.arithmetic import FLOATS, Arithmetic
 from ocerl.risk.kernels import Solution
 
-_ATOMS_AT_ONCE = 1 << 16
-"""Laws are solved in blocks of about this many atoms, which stay in the processor's cache."""
-
 
 class Risk(ABC):
     """A risk measure, given by its utility. `str` gives the spelling that `parse_risk` reads."""
+
+    _atoms_at_once = 1 << 16
+    """Laws are solved in blocks of about this many atoms, which stay in the processor's cache."""
 
     @abstractmethod
     def u(self, t: Any, ops: Arithmetic = FLOATS) -> Any:
@@ -58,14 +59,26 @@ class Risk(ABC):
 
     def solve(self, values: Floats, probabilities: Floats) -> Solution:
         """The OCE and a maximiser b along the last axis. Unchecked: `oce` is the checked form."""
-        x, p = np.broadcast_arrays(np.asarray(values, dtype=np.float64), probabilities)
+        both = self._in_blocks(self._solve, 2, values, probabilities)
+        return both[0, ...], both[1, ...]
+
+    def value(self, values: Floats, probabilities: Floats) -> Floats:
+        """The OCE alone along the last axis, unchecked."""
+        return self._in_blocks(self._value, 1, values, probabilities)[0, ...]
+
+    def _value(self, x: Floats, p: Floats) -> Floats:
+        return self._solve(x, p)[0]
+
+    def _in_blocks(
+        self, kernel: Callable[[Floats, Floats], Any], outputs: int, values: Floats, chances: Floats
+    ) -> Floats:
+        x, p = np.broadcast_arrays(np.asarray(values, dtype=np.float64), chances)
         shape, atoms = x.shape[:-1], x.shape[-1]
         x, p = x.reshape(-1, atoms), p.reshape(-1, atoms)
-        value, b = np.empty(len(x)), np.empty(len(x))
-        size = max(1, _ATOMS_AT_ONCE // atoms)
+        results, size = np.empty((outputs, len(x))), max(1, self._atoms_at_once // atoms)
         for i in range(0, len(x), size):
-            value[i : i + size], b[i : i + size] = self._solve(x[i : i + size], p[i : i + size])
-        return value.reshape(shape), b.reshape(shape)
+            results[:, i : i + size] = kernel(x[i : i + size], p[i : i + size])
+        return results.reshape(outputs, *shape)
 
 
 def _parameter(value: Any, name: str) -> Any:
@@ -90,7 +103,13 @@ def _spell(parameter: Any) -> str:
 
 @dataclass(frozen=True)
 class Mean(Risk):
-    """The expectation: u(t) = t."""
+    """The expectation, which is the OCE of the utility u(t) = t. It is spelt "mean".
+
+    Examples:
+        >>> import ocerl
+        >>> float(ocerl.oce(ocerl.Mean(), [0, 1, 2, 5]))
+        2.0
+    """
 
     def __str__(self) -> str:
         return "mean"
@@ -115,7 +134,22 @@ class Mean(Risk):
 
 @dataclass(frozen=True)
 class CVaR(Risk):
-    """The mean of the worst α of the outcomes: u(t) = min(t, 0)/α, for 0 < α ≤ 1."""
+    """Conditional value at risk: the mean of the worst α of the outcomes.
+
+    It is the OCE of the utility u(t) = min(t, 0)/α, and is spelt like "cvar:0.1".
+
+    Args:
+        alpha: The mass of the lower tail, in (0, 1], so the worst 5% is 0.05. It is kept as the
+            fraction that it spells. In the calculator it may be a sympy symbol.
+
+    Raises:
+        InputError: α is not in (0, 1].
+
+    Examples:
+        >>> import ocerl
+        >>> float(ocerl.oce(ocerl.CVaR(0.5), [0, 1, 5, 9]))
+        0.5
+    """
 
     alpha: Any
 
@@ -147,10 +181,22 @@ class CVaR(Risk):
 
 @dataclass(frozen=True)
 class Entropic(Risk):
-    """(1/β) log E exp(βX): u(t) = (exp(βt) − 1)/β.
+    """The entropic risk, (1/β) log E exp(βX), which is spelt like "entropic:-1".
 
-    β < 0 is risk-averse. β > 0 is risk-seeking: u is then convex, and the measure is the
-    minimum over b, which is no OCE.
+    With β < 0 it is risk-averse, and is the OCE of the utility u(t) = (exp(βt) − 1)/β. With β > 0
+    it is risk-seeking. Then u is convex and the measure is no OCE, so the OCE paper's theorems and
+    learners refuse it.
+
+    Args:
+        beta: Any number but 0. In the calculator it may be a sympy symbol.
+
+    Raises:
+        InputError: β is 0, or is not finite.
+
+    Examples:
+        >>> import ocerl
+        >>> round(float(ocerl.oce(ocerl.Entropic(-1), [0, 1])), 4)
+        0.3799
     """
 
     beta: Any
@@ -189,9 +235,22 @@ class Entropic(Risk):
 
 @dataclass(frozen=True)
 class MeanVariance(Risk):
-    """u(t) = t − ct² up to t = 1/(2c), and constant after, for c > 0.
+    """Monotone mean-variance, which is spelt like "mean-variance:0.2".
 
-    The OCE is E X − c Var X exactly when max X − E X ≤ 1/(2c).
+    It is the OCE of the utility u(t) = t − ct², held constant past its peak at t = 1/(2c). It
+    equals E X − c Var X as long as no outcome is more than 1/(2c) above the mean. Beyond that it is
+    larger, since a better outcome never lowers it.
+
+    Args:
+        c: The weight of the variance, above 0. In the calculator it may be a sympy symbol.
+
+    Raises:
+        InputError: c is not positive.
+
+    Examples:
+        >>> import ocerl
+        >>> float(ocerl.oce(ocerl.MeanVariance(0.25), [0, 2]))
+        0.75
     """
 
     c: Any

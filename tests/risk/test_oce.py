@@ -11,7 +11,7 @@ from mpmath import mp, mpf
 import ocerl
 from ocerl import CVaR, Entropic, InputError, Mean, MeanVariance, Utility
 from ocerl.risk.arithmetic import RATIONALS, intervals, multiprecision, symbols
-from ocerl.risk.exact import endpoints, interval
+from ocerl.risk.exact import interval
 
 
 @pytest.mark.parametrize(
@@ -133,24 +133,6 @@ def test_a_constant_slope_keeps_its_shape():
         assert risk.slope(np.array([-1, 0, 2])).tolist() == [1, 1, 1]
 
 
-def test_exact_values():
-    assert ocerl.exact_oce("cvar:0.3", range(1, 8), ["1/7"] * 7) == Fraction(11, 7)
-    assert ocerl.exact_oce("mean-variance:1", [0, 2], [0.5, 0.5]) == Fraction(1, 4)
-
-
-@pytest.mark.parametrize("risk", ["cvar:0.3", "utility:min(t, 0)/0.3"])
-def test_enclosures_are_narrow_and_contain_the_value(risk):
-    low, high = endpoints(ocerl.oce_enclosure(risk, range(1, 8), ["1/7"] * 7))
-    assert low <= Fraction(11, 7) <= high < low + Fraction(1, 10**25)
-
-
-def test_a_utility_with_a_bounded_domain():
-    low, high = endpoints(ocerl.oce_enclosure("utility:log(1 + t)", [0, 3], [0.5, 0.5]))
-    b = (4 - math.sqrt(10)) / 2  # the root of 1/(1 − b) + 1/(4 − b) = 2
-    expected = b + math.log((1 - b) * (4 - b)) / 2
-    assert [low, high, ocerl.oce("utility:log(1 + t)", [0, 3])] == pytest.approx([expected] * 3)
-
-
 def test_spellings_round_trip():
     for text in ("mean", "cvar:0.1", "cvar:1/3", "entropic:-1", "utility:min(t, t/2)"):
         assert str(ocerl.parse_risk(text)) == text
@@ -197,3 +179,54 @@ def test_bad_risks_are_refused(risk, message):
 def test_bad_laws_are_refused(values, probabilities, message):
     with pytest.raises(InputError, match=message):
         ocerl.oce("mean", values, probabilities)
+
+
+def test_masked_values_are_left_out():
+    values = np.ma.array([[1, -999, 3], [np.nan, 2, 6]], mask=[[0, 1, 0], [1, 0, 0]])
+    assert ocerl.oce("mean", values).tolist() == ocerl.oce("mean", list(values)).tolist() == [2, 4]
+    assert ocerl.oce_maximiser("cvar:0.1", values).tolist() == [1, 2]
+    assert ocerl.oce("cvar:0.5", values[0], [0.25, 0, 0.75]) == 2
+    assert ocerl.oce("mean", [1, 2, 3], np.ma.array([0.5, 7, 0.5], mask=[0, 1, 0])) == 2
+    with pytest.raises(InputError, match="unmasked values' probabilities is 0"):
+        ocerl.oce("mean", values[0], [0.25, 0.5, 0.25])
+    with pytest.raises(InputError, match="all masked"):
+        ocerl.oce("mean", np.ma.array(values, mask=[[0, 0, 0], [1, 1, 1]]))
+
+
+@pytest.mark.parametrize("same_values", [False, True])
+@pytest.mark.parametrize("atoms", [1, 2, 7, 60])
+@pytest.mark.parametrize(
+    ("own", "known"),
+    [
+        ("t", Mean()),
+        ("min(t, 0)/0.5", CVaR(0.5)),
+        ("min(t, 0)*1e6", CVaR(1e-6)),
+        ("(1 - exp(-40*t))/40", Entropic(-40)),
+        ("min(t, 1) - min(t, 1)^2/2", MeanVariance(0.5)),
+        (lambda t: -np.expm1(-t), Entropic(-1)),
+    ],
+)
+def test_own_utilities_at_every_scale(own, known, atoms, same_values):
+    """Near ties, outliers, tiny chances and flat peaks, where a search could stop too soon."""
+    rng, own = np.random.default_rng(3), Utility(own)
+    for scale, shift in ((1e-6, 0), (1, 0), (1, 1e5), (1e3, 0), (1e-13, 1)):
+        x = rng.standard_t(2, size=(1 if same_values else 100, atoms)) * scale + shift
+        p = rng.random((100, atoms)) ** rng.choice([0, 1, 30], size=(100, 1))
+        p[::3, 1::2] = 0
+        p /= p.sum(axis=1, keepdims=True)
+        tolerance = 1e-12 * (abs(x).max() + 0.01)
+        np.testing.assert_allclose(ocerl.oce(own, x, p), ocerl.oce(known, x, p), 0, tolerance)
+
+
+@pytest.mark.parametrize(
+    "text", ["log(1 + t)", "2*sqrt(1 + t) - 2", "min(3*t + 1, t, t/2 + 0.2, 1)"]
+)
+def test_own_utilities_agree_with_interval_arithmetic(text):
+    rng = np.random.default_rng(4)
+    for scale in (0.1, 1, 1, 30):
+        x, weights = scale * rng.normal(size=4), rng.integers(1, 30, size=4) ** 3
+        exact = [Fraction(int(weight), int(weights.sum())) for weight in weights]
+        truth = float(ocerl.oce_enclosure(Utility(text), x, exact).mid)
+        assert ocerl.oce(Utility(text), x, weights / weights.sum()) == pytest.approx(
+            truth, abs=1e-11
+        )

@@ -6,11 +6,13 @@ import numpy as np
 
 from ocerl.bounds.verdict import Verdict
 from ocerl.mdp.instances import random_mdp
+from ocerl.mdp.model import MDP
 from ocerl.mdp.solve.evaluation import evaluate
 from ocerl.mdp.solve.planning import plan
 from ocerl.risk.equivalent import oce
 from ocerl.risk.exact import oce_enclosure
-from ocerl.verify.claim import Claim, Effort, Evidence, Finding, Kind
+from ocerl.risk.spelling import parse_risk
+from ocerl.verify.claim import Claim, Effort, Evidence, Finding, Form, Kind
 
 _TOLERANCE = 1e-9
 _EXTREME = (
@@ -35,6 +37,23 @@ def _against_intervals(effort: Effort) -> Finding:
     )
 
 
+def _large_backups(effort: Effort) -> Finding:
+    """Large models take compiled loops and cached kernels, which the small ones never reach."""
+    rng, errors = effort.rng(), []
+    S, A = 130, 4
+    P, V = rng.dirichlet(np.ones(S), size=(S, A)), rng.normal(size=S)
+    for R in (rng.random((S, A, 1)).repeat(S, axis=2), rng.random((S, A, S))):
+        step = MDP.from_arrays(P, R, horizon=1, start=0).step(1)
+        for risk in map(parse_risk, ("mean", "cvar:0.3", "entropic:-2")):
+            alone = [oce(risk, R[s] + V, P[s]) for s in range(S)]
+            errors.append(abs(step.backup(risk, V) - alone).max())
+    return Finding(
+        all(error < _TOLERANCE for error in errors),
+        f"On random models of {S} states, with rewards by action and by next state, the backup of "
+        f"the mean, CVaR and the entropic risk is within {_TOLERANCE:g} of the risk of each row.",
+    )
+
+
 def _random_starts(effort: Effort) -> Finding:
     rng, gaps = effort.rng(), []
     for _ in range(models := effort.trials(3)):
@@ -56,17 +75,26 @@ def _random_starts(effort: Effort) -> Finding:
 CLAIMS = (
     Claim(
         id="code-oce",
-        title="The OCE is right at extreme parameters",
-        source="docs/planning.md",
+        title="Our floating-point OCE is right at extreme parameters",
+        form=Form.CODE,
         statement="The OCE in floating point is within 10⁻⁹ of its value in interval arithmetic.",
         verdict=Verdict.HOLDS,
         evidence=(Evidence(Kind.PROPERTY, _against_intervals),),
     ),
     Claim(
+        id="code-large-backups",
+        title="Large models are backed up as small ones are",
+        form=Form.CODE,
+        statement="The backup of a large model gives each state and action the risk of its own law "
+        "of reward plus next value.",
+        verdict=Verdict.HOLDS,
+        evidence=(Evidence(Kind.PROPERTY, _large_backups),),
+    ),
+    Claim(
         id="code-random-start",
-        title="The risk covers a random start",
-        source="docs/planning.md",
-        statement="A random start is a chance move before step 1.",
+        title="Our planner counts a random start's risk",
+        form=Form.CODE,
+        statement="`plan` and `evaluate` treat a random start as a chance move before step 1.",
         verdict=Verdict.HOLDS,
         evidence=(Evidence(Kind.PROPERTY, _random_starts),),
         rests_on=("oce-planning",),

@@ -7,6 +7,7 @@ start; for the mean it is the usual linear solve.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import count
 from typing import Any
 
@@ -16,6 +17,7 @@ from ocerl.base.arrays import Floats, Ints
 from ocerl.base.progress import progress
 from ocerl.mdp.laws import DenseLaws, Laws, SparseLaws
 from ocerl.mdp.solve.induction import greedy
+from ocerl.mdp.solve.linear_system import discounted_total
 from ocerl.mdp.step import Step
 from ocerl.risk.utilities import Mean, Risk
 
@@ -23,30 +25,38 @@ _TOLERANCE = 1e-10
 """The relative error that is left in a value."""
 _NOISE = 1e-13
 """A relative change that may be no more than floating-point rounding."""
+_SLOW = 0.7
+"""Sweeps give way to Newton's method when one leaves more than this share of the residual."""
 _PATIENCE = 30
 """Past this many rounds, rounding is taken to be the obstacle, and each round tolerates more."""
-_FEW_STATES = 200
-"""Up to here, a dense linear solve costs less than importing a sparse one."""
 
 
 def optimal(step: Step, risk: Risk, discount: float) -> tuple[Floats, Ints]:
-    """The optimal value [S], and a best action in each state. Ties go to the first."""
-    equation = _Equation(risk, discount)
-    (best, actions), tried = greedy(step.mean_reward, step.allowed), set()
+    """The optimal value [S], and a best action in each state. Ties go to the first.
+
+    While many actions still change, a policy's value is found only roughly.
+    """
+    best, actions = greedy(step.mean_reward, step.allowed)
+    changed, tried, solved = 1.0, set(), set()
     for _ in progress(count(), "Policy iteration"):
-        tried.add(actions.tobytes())
-        V, noise = equation.solve(_following(step, actions), np.ones((len(best), 1)), best)
-        best, actions = greedy(step.backup(risk, discount * V), step.allowed)
-        if (best - V <= 2 * noise).all() or actions.tobytes() in tried:
+        # A policy that comes up again is solved in full, so that rough values cannot cycle.
+        key = actions.tobytes()
+        if changed:
+            equation = _Equation(_following(step, actions), None, risk, discount)
+        roughness = 0.0 if key in tried else min(changed, 0.02)
+        (tried if roughness else solved).add(key)
+        V = equation.solve(best, roughness)
+        best, better = greedy(step.backup(risk, discount * V), step.allowed)
+        changed, actions = float((better != actions).mean()), better
+        if (abs(best - V) <= 2 * equation.noise(V)).all() or actions.tobytes() in solved:
             break
     return best, actions
 
 
 def value_of(step: Step, risk: Risk, discount: float, table: Any) -> Floats:
     """[S]: the value of taking the actions [S] for ever, or of drawing them by chances [S, A]."""
-    if table.ndim == 1:
-        step, table = _following(step, table), np.ones((len(table), 1))
-    return _Equation(risk, discount).solve(step, table, np.zeros(len(table)))[0]
+    followed, chances = (_following(step, table), None) if table.ndim == 1 else (step, table)
+    return _Equation(followed, chances, risk, discount).solve(np.zeros(len(table)))
 
 
 def _following(step: Step, actions: Ints) -> Step:
@@ -66,60 +76,67 @@ def _following(step: Step, actions: Ints) -> Step:
     return Step(laws, step.next_state[used], step.extra[used], base, allowed)
 
 
-@dataclass
+@dataclass(frozen=True)
 class _Equation:
-    """V(s) = Σ_a chance(s, a) · risk(r + γV(s′)), for one policy after another."""
+    """V(s) = Σ_a chance(s, a) · risk(r + γV(s′)). With one action, there are no chances."""
 
+    step: Step
+    chances: Floats | None
     risk: Risk
     discount: float
-    direct: bool = False
-    """Whether an iterative linear solve has failed, as it does on long chains of states."""
 
-    def solve(self, step: Step, chances: Floats, V: Floats) -> tuple[Floats, Floats]:
-        """The fixed point, from a first guess, and the change in it that counts as none."""
-        gamma, ends = self.discount, step.next_state.min() < 0
-        sizes = (chances * (abs(step.base) + step.by_pair(step.laws.mean(abs(step.extra))))).sum(1)
-        sizes += sizes.min(where=sizes > 0, initial=sizes.max() or abs(V).max())
-        tolerance, before, newton = max(_TOLERANCE * (1 - gamma), _NOISE), np.inf, 0
+    def _averaged(self, Q: Floats) -> Floats:
+        return Q[:, 0] if self.chances is None else np.asarray((self.chances * Q).sum(axis=1))
+
+    @cached_property
+    def _reward_sizes(self) -> Floats:
+        step, sizes = self.step, abs(self.step.base)
+        if step.extra.any():
+            sizes = sizes + step.by_pair(step.laws.mean(abs(step.extra)))
+        sizes = self._averaged(sizes)
+        return np.asarray(sizes + sizes.min(where=sizes > 0, initial=sizes.max() or 1e-100))
+
+    def noise(self, V: Floats) -> Floats:
+        """[S]: a change in V that is too small to matter."""
+        return max(_TOLERANCE * (1 - self.discount), _NOISE) * (self._reward_sizes + abs(V))
+
+    def solve(self, V: Floats, roughness: float = 0.0) -> Floats:
+        """The fixed point from a first guess, or a V whose residual is `roughness` times its."""
+        gamma, ends = self.discount, self.step.next_state.min() < 0
+        enough, before, newton, noise = None, np.inf, 0, self.noise(V)
         while True:
-            change = (chances * step.backup(self.risk, gamma * V)).sum(axis=1) - V
-            noise = tolerance * 2.0 ** max(newton - _PATIENCE, 0) * (sizes + abs(V))
-            # A huge value's rounding error must not spill into the others.
-            change[abs(change) <= noise] = 0
+            change = self._averaged(self.step.backup(self.risk, gamma * V)) - V
             low, high = change.min(), change.max()
-            if low == high == 0:
-                return V, noise
-            spread = high - low if not ends else max(high, -low)
-            if spread >= 0.6 * before:
-                V, before, newton = V + self._newton(step, chances, V, change), np.inf, newton + 1
+            if max(high, -low) <= 100 * noise.max():
+                noise = self.noise(V) * 2.0 ** max(newton - _PATIENCE, 0)
+                if (abs(change) <= noise).all():
+                    return V
+                # A huge value's rounding error must not spill into the others.
+                change[abs(change) <= noise / 10] = 0
+                low, high = change.min(), change.max()
+            spread = max(high, -low) if ends else high - low
+            enough = roughness * spread if enough is None else enough
+            if spread > _SLOW * before and spread > enough:
+                V = V + self._newton(V, change, max(enough / spread, 1e-4))
+                before, newton, noise = np.inf, newton + 1, self.noise(V)
                 continue
             # If no episode ends, a change that all states share is repeated at every later step.
             shared = 0 if ends or low * high <= 0 else change.mean()
-            V, before = V + change + shared * gamma / (1 - gamma), spread
+            V, before = V + change + shared * gamma / (1 - gamma), spread or np.inf
+            if spread < enough:
+                return V
+            if shared:
+                noise = self.noise(V)
 
-    def _newton(self, step: Step, chances: Floats, V: Floats, change: Floats) -> Floats:
-        """The x with x = change + γ P x, where P is the derivative of the risk in V′."""
-        S, A = chances.shape
+    def _newton(self, V: Floats, change: Floats, error: float) -> Floats:
+        """The x with x = change + γPx, where P is the derivative of the risk in V′."""
+        step = self.step
         row, outcome, weight = _derivative(self.risk, step, self.discount * V)
         successor = step.next_state[outcome]
-        weight = weight * chances.ravel()[row] * self.discount
-        kept = (weight > 0) & (successor >= 0)
-        state, successor, weight = row[kept] // A, successor[kept], weight[kept]
-        if S <= _FEW_STATES or len(weight) > S * S / 8:
-            P = np.bincount(state * S + successor, weight, minlength=S * S).reshape(S, S)
-            return np.asarray(np.linalg.solve(np.eye(S) - P, change))
-
-        from scipy.sparse import csr_array, eye_array, linalg
-
-        system = eye_array(S, format="csr") - csr_array((weight, (state, successor)), (S, S))
-        if not self.direct:
-            scale = abs(change).max()
-            with np.errstate(all="ignore"):
-                x, failed = linalg.bicgstab(system, change / scale, rtol=1e-6, maxiter=150)
-            if not failed:
-                return np.asarray(x * scale)
-            self.direct = True
-        return np.asarray(linalg.spsolve(system, change))
+        weight = self.discount * weight * (1 if self.chances is None else self.chances.ravel()[row])
+        kept = np.flatnonzero((weight > 0) & (successor >= 0))
+        state = row[kept] // step.base.shape[1]
+        return discounted_total(state, successor[kept], weight[kept], change, error)
 
 
 def _derivative(risk: Risk, step: Step, V: Floats) -> tuple[Ints, Ints, Floats]:

@@ -1,4 +1,4 @@
-"""Planning with no horizon beside quantecon's fastest method, and static planning under a discount."""
+"""Planning with no horizon beside quantecon's fastest method, and static planning."""
 
 import warnings
 from collections.abc import Iterator
@@ -37,7 +37,9 @@ def quantecon_methods(P, R, discount, *, with_policy_iteration):
     with warnings.catch_warnings(action="ignore"):
         ddp = DiscreteDP(R.ravel(), P, discount, *np.indices(R.shape).reshape(2, -1))
     accuracy = 1e-10 / (1 - discount)
-    methods = {"modified policy iteration": partial(ddp.solve, "mpi", epsilon=accuracy, max_iter=10**5)}
+    methods = {
+        "modified policy iteration": partial(ddp.solve, "mpi", epsilon=accuracy, max_iter=10**5)
+    }
     if with_policy_iteration:
         methods["policy iteration"] = partial(ddp.solve, "pi")
     return methods

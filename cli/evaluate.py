@@ -6,8 +6,10 @@ from typing import Annotated
 import typer
 
 from ocerl.cli import file_options as options
-from ocerl.cli.shared import AsJson, show
-from ocerl.risk.spelling import parse_risk
+from ocerl.cli.shared import AsJson, count_option, show
+from ocerl.cli.valuation import valuation
+
+_OWN = "By default the policy's own."
 
 
 def command(
@@ -16,31 +18,43 @@ def command(
     ],
     model: options.ModelFile,
     start: options.Starts,
-    risk: Annotated[str | None, typer.Option(help="By default the policy's own.")] = None,
-    objective: Annotated[str | None, typer.Option(help="By default the policy's own.")] = None,
+    risk: Annotated[str | None, typer.Option(help=_OWN)] = None,
+    objective: Annotated[str | None, typer.Option(metavar="static|dynamic", help=_OWN)] = None,
+    discount: Annotated[float | None, typer.Option(metavar="G", help=_OWN)] = None,
+    horizon: Annotated[
+        int | None,
+        count_option("--horizon", "-H", text="Stop a policy that acts for ever after this step."),
+    ] = None,
+    terminal_value: options.TerminalValueFile = None,
     column: options.Columns = None,
+    encoding: options.Encoding = None,
     as_json: AsJson = False,
 ) -> None:
-    """Find a policy's exact value on a model, matching states and actions by label."""
-    from ocerl.files.models import read_model
+    """Find a policy's value on a model, matching states and actions by label."""
+    from ocerl.base.labels import LabelIndex
+    from ocerl.files.models import read_model, read_terminal_value
     from ocerl.files.policies import load_policy
-    from ocerl.mdp.model import positions
     from ocerl.mdp.solve.evaluation import evaluate
-    from ocerl.mdp.solve.induction import checked_objective
+    from ocerl.mdp.solve.objective import Objective
 
     policy = load_policy(policy_file)
-    measure = parse_risk(options.given("--risk", risk, policy.risk))
-    objective = checked_objective(options.given("--objective", objective, policy.objective))
-    mdp = read_model(
-        model,
-        horizon=policy.horizon,
-        start=options.start_law(start),
-        columns=options.column_names(column),
+    measure = options.given("--risk", risk, policy.risk)
+    name = options.given("--objective", objective, policy.objective)
+    discount = policy.discount if discount is None else discount
+    if horizon is None and not policy.endless:
+        horizon = policy.horizon
+    starts, columns = options.start_law(start), options.column_names(column)
+    mdp = read_model(model, horizon=horizon, start=starts, columns=columns, encoding=encoding)
+    terminal = read_terminal_value(terminal_value, encoding=encoding) if terminal_value else None
+    goal = Objective.of(
+        name, measure, discount=discount, terminal_value=terminal, states=mdp.states
     )
-    value = evaluate(mdp, policy, measure, objective=objective)
-    summary, lines = options.valuation("Value", value, value.upper, mdp, measure, objective)
-    covered = positions([*policy.states, *mdp.terminal_states])
-    unknown = [state for state in mdp.states if str(state) not in covered]
+    value = evaluate(
+        mdp, policy, goal.risk, objective=name, discount=discount, terminal_value=terminal
+    )
+    summary, lines = valuation("Value", value, mdp, goal)
+    known, ended = LabelIndex(policy.states), set(mdp.terminal_states)
+    unknown = [state for state in mdp.states if state not in known and state not in ended]
     if unknown:
         lines.append(
             f"States new to the policy, where it takes its fallback: {options.some(unknown)}"

@@ -17,7 +17,9 @@ _CHEAP_FACTORS = 10**10
 """A matrix is factorised only if states × bandwidth² is at most this."""
 
 
-def discounted_total(state: Ints, successor: Ints, weight: Floats, b: Floats, error: float) -> Floats:
+def discounted_total(
+    state: Ints, successor: Ints, weight: Floats, b: Floats, error: float
+) -> Floats:
     """Σ_n Pⁿb, for P given by its entries. The residual may be `error` times as large as b."""
     S = len(b)
     if S <= _FEW_STATES or len(weight) > S * S / 8:

@@ -32,6 +32,11 @@ class Plan:
         """Whether `value` is the optimum itself."""
         return self.value == self.upper
 
+    @property
+    def discount(self) -> float:
+        """The discount that the plan was made for, which is 1 if there was none."""
+        return self.policy.discount
+
 
 def plan(
     mdp: MDP,

@@ -1,0 +1,44 @@
+"""How `ocerl solve` and `ocerl evaluate` report a value on a model."""
+
+from typing import TYPE_CHECKING, Any
+
+from ocerl.cli.file_options import some
+
+if TYPE_CHECKING:
+    from ocerl.mdp.model import MDP
+    from ocerl.mdp.solve.objective import Objective
+    from ocerl.mdp.solve.value import Value
+
+
+def valuation(
+    title: str, value: "Value", mdp: "MDP", objective: "Objective"
+) -> tuple[dict[str, Any], list[str]]:
+    """The value and what it is a value of, as plain data and as lines of text."""
+    risk, horizon = objective.risk, None if mdp.endless else mdp.horizon
+    summary = {
+        "value": value.lower,
+        "upper": value.upper,
+        "exact": value.exact,
+        "risk": str(risk),
+        "objective": objective.name,
+        "discount": objective.discount,
+        "horizon": horizon,
+        "states": len(mdp.states),
+        "actions": len(mdp.actions),
+        "terminal_states": mdp.terminal_states,
+    }
+    scope = "of the total return" if objective.name == "static" else "applied at every step"
+    facts = [f"{len(mdp.states):,} states", f"{len(mdp.actions):,} actions"]
+    facts.append("no horizon" if horizon is None else f"{horizon:,} steps")
+    if objective.discount < 1:
+        facts.append(f"a discount of {objective.discount}")
+    if objective.terminal_value is not None:
+        facts.append("a terminal value")
+    lines = [
+        f"{title}: {value:.10g}",
+        f"Risk: {objective.name} {risk}, the {risk.describe()}, {scope}",
+        f"Model: {', '.join(facts)}",
+    ]
+    if mdp.terminal_states:
+        lines.append(f"Terminal states, which have no rows: {some(mdp.terminal_states)}")
+    return summary, lines

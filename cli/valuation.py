@@ -26,6 +26,7 @@ def valuation(
         "states": len(mdp.states),
         "actions": len(mdp.actions),
         "terminal_states": mdp.terminal_states,
+        "rows_left_out": mdp.rows_left_out,
     }
     scope = "of the total return" if objective.name == "static" else "applied at every step"
     facts = [f"{len(mdp.states):,} states", f"{len(mdp.actions):,} actions"]
@@ -39,6 +40,8 @@ def valuation(
         f"Risk: {objective.name} {risk}, the {risk.describe()}, {scope}",
         f"Model: {', '.join(facts)}",
     ]
+    if mdp.rows_left_out:
+        lines.append(f"Rows left out, whose step is past the horizon: {mdp.rows_left_out:,}")
     if mdp.terminal_states:
         lines.append(f"Terminal states, which have no rows: {some(mdp.terminal_states)}")
     return summary, lines

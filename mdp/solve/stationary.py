@@ -37,7 +37,7 @@ def optimal(step: Step, risk: Risk, discount: float) -> tuple[Floats, Ints]:
     While many actions still change, a policy's value is found only roughly.
     """
     best, actions = greedy(step.mean_reward, step.allowed)
-    changed, tried, solved = 1.0, set(), set()
+    changed, tried, solved = 1.0, set[bytes](), set[bytes]()
     for _ in progress(count(), "Policy iteration"):
         # A policy that comes up again is solved in full, so that rough values cannot cycle.
         key = actions.tobytes()

@@ -14,3 +14,7 @@ class Verdict(StrEnum):
     """A witness meets its assumptions and breaks it, in rational or interval arithmetic."""
     OPEN = "open"
     """A step of its proof is refuted, and no witness against the claim itself is known."""
+    UNTESTED = "untested"
+    """A user's own theorem, whose evidence has not been run."""
+    NOT_REFUTED = "not refuted"
+    """A user's own theorem, to which a search found no counterexample. Nobody read its proof."""

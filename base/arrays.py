@@ -96,13 +96,14 @@ def ranks(values: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
 
     This is `np.unique` with `return_inverse`, in half its memory. It overwrites `values`.
     """
-    order = values.argsort().astype(np.int32)
+    order = values.argsort()
     values.sort()
     new = np.ones(len(values), dtype=bool)
     np.not_equal(values[1:], values[:-1], out=new[1:])
-    position = np.empty(len(values), dtype=np.int32)
-    position[order] = new.cumsum(dtype=np.int32) - 1
-    del order
+    ascending, position = new.astype(np.int32), np.empty(len(values), dtype=np.int32)
+    ascending[:1] = 0
+    position[order] = ascending.cumsum(out=ascending)
+    del order, ascending
     return values if new.all() else values[new], position
 
 

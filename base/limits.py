@@ -7,7 +7,7 @@ MAX_HORIZON = 100_000
 MAX_EPISODES = 10**18
 MAX_PARTS = 100_000
 MAX_OUTCOMES = 50_000_000
-"""The entries of a list of outcomes, each of which takes about 200 bytes while a model is built."""
+"""The entries of a list of outcomes, each of which takes 40 to 70 bytes while a model is built."""
 MAX_CELLS = 200_000_000
 """The entries of any one table, such as steps × states or budgets × states × actions."""
 

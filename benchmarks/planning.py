@@ -1,6 +1,7 @@
 """Planning beside quantecon's risk-neutral backward induction and bare matrix products."""
 
 import sys
+import tracemalloc
 import warnings
 from collections.abc import Iterator
 
@@ -45,8 +46,8 @@ def dynamic_rows() -> Iterator[Row]:
     risks = ("mean", "entropic:-1", "cvar:0.1")
     for kind, (S, A, H), successors, targets in (
         ("dense", (100, 5, 20), None, (None,) * 3),
-        ("dense", (1000, 10, 50), None, (1.1, 1.5, 1)),
-        ("sparse", (20_000, 10, 50), 10, (1.1, 1.5, 5)),
+        ("dense", (1000, 10, 50), None, (1.1, 1.5, 0.5)),
+        ("sparse", (20_000, 10, 50), 10, (1.1, 1.5, 2)),
         ("sparse", (200_000, 10, 5), 10, (None,) * 3),
     ):
         P, R = problem(S, A, successors)
@@ -62,10 +63,51 @@ def by_next_state_rows() -> Iterator[Row]:
     P, _ = problem(S, A)
     R = np.random.default_rng(SEED).random((S, A, S))
     mdp, quantecon = model(P, R, H), peer(P, (P.reshape(R.shape) * R).sum(axis=-1), H)
-    for risk in ("mean", "entropic:-1", "cvar:0.1"):
-        ours, theirs = seconds(dynamic(mdp, risk), quantecon, repeats=3)
+    for risk, target in (("mean", None), ("entropic:-1", 2), ("cvar:0.1", 20)):
+        # A model prepares its rewards at its first use, so the two cases are timed apart.
+        unused = [model(P, R, H) for _ in range(4)]
+        again, first, theirs = seconds(
+            dynamic(mdp, risk),
+            lambda risk=risk, unused=unused: dynamic(unused.pop(), risk)(),
+            quantecon,
+            repeats=3,
+        )
         work = f"dynamic {risk}, real rewards by next state, dense {S, A, H}"
-        yield Row(work, ours, "quantecon, mean of averaged rewards", theirs)
+        yield Row(work, again, "quantecon, mean of averaged rewards", theirs, target)
+        yield Row(f"{work}, first use", first, "quantecon, mean of averaged rewards", theirs)
+
+
+def own_utility_rows() -> Iterator[Row]:
+    S, A, H = 200, 5, 20
+    mdp = model(*problem(S, A), H)
+    counts = ocerl.Counts.sample(mdp, episodes=1e9)
+
+    def learner(counts, risk):
+        return lambda: ocerl.learn(counts, risk, objective="dynamic", algorithm="doce-pvi")
+
+    risks = [ocerl.Utility("min(2*t, t/2)"), ocerl.Utility("log(1 + t)"), ocerl.MeanVariance(0.2)]
+    for name, job, data in (("dynamic planning", dynamic, mdp), ("doce-pvi", learner, counts)):
+        *ours, closed_form = seconds(*(job(data, risk) for risk in risks), repeats=3)
+        for risk, time in zip(risks, ours, strict=False):
+            yield Row(f"{name}, {risk}, dense {S, A, H}", time, "mean-variance", closed_form, 15)
+
+
+def building_rows() -> Iterator[Row]:
+    """The most memory that `from_outcomes` takes beyond its columns, the model included."""
+    S, A, successors = 20_000, 10, 10
+    rng, row = np.random.default_rng(SEED), np.arange(S * A).repeat(successors)
+    columns = row // A, row % A, rng.integers(S, size=len(row)), np.full(len(row), 1 / successors)
+    for kind, reward, states in (
+        ("rewards by action", rng.random(S * A)[row], S),
+        ("real rewards by outcome", rng.random(len(row)), S),
+        ("real rewards by outcome and a terminal state", rng.random(len(row)), S + 1),
+    ):
+        labels = {"states": range(states), "actions": range(A)}
+        tracemalloc.start()
+        ocerl.MDP.from_outcomes(*columns, reward, horizon=50, start=0, **labels)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        yield Row(f"building {len(row):,} outcomes, {kind}", peak / len(row), unit="bytes each")
 
 
 def static_rows() -> Iterator[Row]:
@@ -123,5 +165,10 @@ def scaling_rows() -> Iterator[Row]:
 
 
 def run() -> Iterator[Row]:
-    for rows in (dynamic_rows, by_next_state_rows, static_rows, cold_rows, scaling_rows):
-        yield from rows()
+    yield from dynamic_rows()
+    yield from by_next_state_rows()
+    yield from own_utility_rows()
+    yield from building_rows()
+    yield from static_rows()
+    yield from cold_rows()
+    yield from scaling_rows()

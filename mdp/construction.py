@@ -224,15 +224,19 @@ def _listed_step(
     row, successor, reward, p = outcomes
     require_probabilities(p, lambda i: f"a probability of {names.pair(row[i[0]], h)}")
     require_finite(reward, lambda i: f"a reward of {names.pair(row[i[0]], h)}")
-    if not live.all():
-        successor = np.where(live[successor], successor, ENDED)
-    if len(idle := np.flatnonzero(~allowed.any(axis=1).repeat(allowed.shape[1]))):
-        row, successor = (
-            np.append(row, idle.astype(row.dtype)),
-            np.pad(successor, (0, len(idle)), constant_values=ENDED),
-        )
-        reward, p = np.pad(reward, (0, len(idle))), np.pad(p, (0, len(idle)), constant_values=1)
-    return _normalised(Step.from_entries(row, successor, reward, p, allowed=allowed), names, h)
+    idle = np.flatnonzero(~allowed.any(axis=1).repeat(allowed.shape[1]))
+
+    def with_idle(column: Any, entries: Any) -> Any:
+        return np.append(column, np.full(len(idle), entries, column.dtype)) if len(idle) else column
+
+    step = Step.from_entries(
+        with_idle(row, idle),
+        with_idle(np.where(live[successor], successor, ENDED), ENDED),
+        with_idle(reward, 0),
+        with_idle(p, 1),
+        allowed=allowed,
+    )
+    return _normalised(step, names, h)
 
 
 def _normalised(step: Step, names: Names, h: int | None) -> Step:

@@ -48,13 +48,16 @@ class Step:
         base = np.zeros(allowed.size)
         base[row] = reward
         base[row[reward != base[row]]] = 0
-        extras, outcome = ranks(reward - base[row])
-        if not len(extras):
-            extras, pairs = np.zeros(1), np.array([ENDED])
-        else:
-            pairs, outcome = ranks(next_state.astype(np.int64) * len(extras) + outcome)
-        after, extra = (pairs // len(extras)).astype(np.int32), extras[pairs % len(extras)]
-        del pairs, extras  # With real rewards, these are as long as the list itself.
+        # With real rewards every array here is as long as the list, so each is dropped once used.
+        extras, key = ranks(reward - base[row])
+        del reward
+        key = next_state.astype(np.int64) * len(extras) + key
+        del next_state
+        pairs, outcome = ranks(key)
+        if not len(pairs):
+            pairs, extras = np.array([ENDED]), np.zeros(1)
+        extra, after = extras[pairs % len(extras)], (pairs // len(extras)).astype(np.int32)
+        del key, pairs, extras
         laws = Laws.from_entries(row, outcome, weight, (allowed.size, len(extra)))
         return cls(laws, after.astype(np.intp), extra, base.reshape(allowed.shape), allowed)
 

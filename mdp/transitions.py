@@ -25,7 +25,9 @@ class Transitions:
         """[..., rows]: the risk of the reward plus V [..., next states], if it has a short cut."""
         if isinstance(risk, Mean):
             kernel, mean_reward = self._averaged
-            return kernel.mean(V) + mean_reward
+            means = kernel.mean(V)
+            means += mean_reward
+            return means
         if isinstance(risk, Entropic):
             return self._entropic(float(risk.beta), V)
         if isinstance(risk, CVaR) and V.ndim == 1 and len(self.rewards) >= WORTH_COMPILING:

@@ -140,7 +140,7 @@ def _actions(table: Table) -> tuple[list[Any], Ints]:
     refuse_measurements(table, "action", "each action must be one label, so round them to a few")
     labels, (action,) = table.labels("action")
     table.warn_of_look_alikes(labels, "action")
-    return labels.to_list(), action
+    return labels, action
 
 
 def _propensities(table: Table) -> Floats:

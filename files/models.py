@@ -102,16 +102,15 @@ def read_terminal_value(source: Any, *, encoding: str | None = None) -> dict[Lab
             "each state one value"
         ),
     )
-    return dict(zip(labels.gather(state), values.tolist(), strict=True))
+    return {labels[s]: value for s, value in zip(state.tolist(), values.tolist(), strict=True)}
 
 
 def _model(table: Table, horizon: int | None, start: Start) -> MDP:
     probability, reward = table.numbers("probability"), table.rewards()
     outside = (probability < 0) | (probability > 1 + SUM_TOLERANCE)
     table.refuse_cells(outside, "probability", "give one from 0 to 1")
-    state_labels, (state, next_state) = table.labels("state", "next_state")
-    action_labels, (action,) = table.labels("action")
-    states, actions = state_labels.to_list(), action_labels.to_list()
+    states, (state, next_state) = table.labels("state", "next_state")
+    actions, (action,) = table.labels("action")
 
     terminated = table.flags("terminated")
     lost = (next_state == BLANK) & ~terminated

@@ -41,11 +41,14 @@ def typed_numbers(typed: pl.DataFrame, separator: str | None) -> pl.DataFrame:
     They may have '−', be written as 1/3 or 5%, and have a decimal comma or thousands marks where
     the cells, taken together, leave no doubt about which mark is which.
     """
-    text = pl.col("text").str.strip_chars().str.replace("−", "-", literal=True)
-    text = pl.when(text.str.contains(_SPACED)).then(text.str.replace_all(r"[^-\d.,]", ""))
-    text = text.otherwise(pl.col("text").str.strip_chars().str.replace("−", "-", literal=True))
-    cells = pl.concat([column.alias("text") for column in typed]).to_frame().lazy().select(text)
-    tidy, text = cells.collect(engine="streaming"), pl.col("text")
+    plain_numbers = typed.cast(pl.Float64, strict=False)
+    if plain_numbers.null_count().equals(typed.null_count()) and separator in (None, ","):
+        return plain_numbers
+    text = pl.col("text")
+    cells = pl.concat([column.alias("text") for column in typed]).to_frame().lazy()
+    cells = cells.select(text.str.strip_chars().str.replace("−", "-", literal=True))
+    spaced, joined = text.str.contains(_SPACED), text.str.replace_all(r"[^-\d.,]", "")
+    tidy = cells.select(pl.when(spaced).then(joined).otherwise(text)).collect(engine="streaming")
 
     def anywhere(test: pl.Expr) -> bool:
         return bool(tidy.lazy().select(test.any()).collect(engine="streaming").item())
@@ -84,10 +87,13 @@ def typed_dates(typed: pl.Series) -> list[pl.Series]:
     dated = text.str.contains(r"\d{4}")  # A year of two digits could be any of the three.
     sample, readings = text.filter(dated).head(100), []
     for formats in _DATE_FORMS:
-        fitting = [form for form in formats if _microseconds(sample, form).count()]
-        if fitting:
-            every = (_microseconds(text, form) for form in formats)
-            readings.append(pl.select(pl.when(dated).then(pl.coalesce(every))).to_series())
+        if fitting := [form for form in formats if _microseconds(sample, form).count()]:
+            reading = _microseconds(text, fitting[0])
+            if reading.has_nulls():
+                reading = pl.select(
+                    pl.coalesce(_microseconds(text, x) for x in formats)
+                ).to_series()
+            readings.append(pl.select(pl.when(dated).then(reading)).to_series())
     most = max((reading.count() for reading in readings), default=0)
     return [reading for reading in readings if reading.count() == most]
 

@@ -22,14 +22,15 @@ def parse(cells: Cells) -> pl.DataFrame:
         numbers = [name for name in NUMBERS if name in schema and name not in _ORDERS]
         sample = raw.head(_SAMPLE_ROWS).collect()
         types = dict.fromkeys(numbers, pl.Float64) | _integer_types(sample)
-        frame = _typed(_filled(raw, spaces_count=True), types)
+        varied = dict.fromkeys(filter(lambda name: _varies(sample[name]), schema), pl.String)
+        frame = _typed(_filled(raw, spaces_count=True), varied | types)
         clean = not any(frame[name].has_nulls() for name in types)
         if clean and not _points_are_in_doubt(raw.select(numbers), cells.separator):
             return frame
         del frame
         text = [name for name in numbers if sample.schema[name] == pl.String]
         types = dict.fromkeys(numbers, pl.Float64) | dict.fromkeys(text, pl.String)
-        frame = _typed(_filled(raw, spaces_count=False), types)
+        frame = _typed(_filled(raw, spaces_count=False), varied | types)
         if text:
             frame = frame.with_columns(typed_numbers(frame.select(text), cells.separator))
         return frame
@@ -61,6 +62,16 @@ def _integer_types(sample: pl.DataFrame) -> dict[str, type[pl.DataType]]:
         if exact and not first.cast(integer, strict=False).has_nulls():
             types[name] = integer
     return types
+
+
+def _varies(sample: pl.Series) -> bool:
+    """Whether text seems to be measurements or times, of which there are too many to categorise."""
+    if sample.dtype != pl.String or sample.n_unique() < _SAMPLE_ROWS / 2 or sample.name == SURPLUS:
+        return False
+    return (
+        sample.drop_nulls().str.contains(r"\d[.,:]\d|^-?\d+$").all()
+        and sample.str.contains("[.,:]").any()
+    )
 
 
 def _points_are_in_doubt(numbers: pl.LazyFrame, separator: str | None) -> bool:

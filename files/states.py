@@ -1,7 +1,7 @@
 """A log's states, from one column or several, with numeric ones binned on request."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,17 +10,13 @@ import polars as pl
 from ocerl.base.arrays import Floats, Ints, whole
 from ocerl.base.errors import InputError
 from ocerl.base.labels import Label, label
-from ocerl.files.notation import typed_numbers
 from ocerl.files.table import BLANK, MISSING, Table
-from ocerl.mdp.log_checks import seldom_repeat
+from ocerl.mdp.log_checks import frozen, seldom_repeat
 from ocerl.mdp.log_states import ColumnStates, Covariate, bin_labels, checked_edges
 
 BinChoice = int | Sequence[float] | None
 Bins = int | Mapping[str, BinChoice]
 """A number of bins for every numeric column, or for some columns a number, edges or None."""
-
-_MOSTLY = 0.9
-"""If this share of a column's distinct cells are numbers, the others are slips or gaps."""
 
 
 @dataclass(frozen=True)
@@ -36,11 +32,12 @@ class States:
 
 @dataclass(frozen=True)
 class _Part:
-    """One column of the state, and then its next_state column if any, as indices into values."""
+    """One column of the state."""
 
-    values: Any
-    """A list of labels, or an array of real numbers that hardly repeat."""
-    indices: list[Ints]
+    labels: list[Label] | None
+    """None for real numbers that hardly repeat."""
+    sides: list[Any]
+    """The column, and then its next_state column if any: indices into `labels`, or numbers."""
     covariate: Covariate
     edges: list[float] | None = None
 
@@ -55,26 +52,40 @@ def read_states(table: Table, bins: Bins | None) -> States:
         )
     groups = list(zip(*sides, strict=True))
     if len(groups) == 1 and table.holds_vectors("state") and not bins:
-        return States(*table.vectors(*groups[0]))
+        return States(*_points(table.vectors(*groups[0])))
     names = [table.title(group[0]) for group in groups]
     choices = _choices(table, bins, dict(zip(names, sides[0], strict=True)))
-    plain = len(groups) == 1 and not choices and "propensity" not in table
-    if plain:
-        part = _labelled(table, groups[0], checked=True)
-        return States(part.values, part.indices)
+    if len(groups) == 1 and not choices and "propensity" not in table:
+        _refuse_measured_state(table, "state")
+        return States(*_labelled(table, groups[0]))
     parts = {name: _part(table, group, choices) for name, group in zip(names, groups, strict=True)}
-    combinations, indices = _combined(list(parts.values()))
     covariates = {name: part.covariate for name, part in parts.items()}
-    return States(_names(parts, combinations), indices, covariates)
+    if all(part.labels is not None for part in parts.values()):
+        return States(*_combined(parts), covariates)
+    coordinates = [
+        part.sides if part.labels is None else [np.where(x == BLANK, np.nan, x) for x in part.sides]
+        for part in parts.values()
+    ]
+    return States(*_points(list(map(np.column_stack, zip(*coordinates, strict=True)))), covariates)
 
 
 def refuse_measurements(table: Table, column: str, remedy: str) -> None:
     """Refuse a column of real numbers that hardly repeat, where labels belong."""
-    if _measured(table, column):
+    seldom = seldom_repeat(table.count_distinct(column), len(table))
+    if seldom and table.is_numeric(column) and _measured(table.as_numbers(column)):
         raise InputError(
             f"{table.name}: {table.title(column)} holds real numbers that hardly repeat, like "
             f"{table.quote(0, column)}, and those are no labels; {remedy}"
         )
+
+
+def _refuse_measured_state(table: Table, column: str) -> None:
+    name = table.title(column)
+    remedy = (
+        f"bin them by --bins {name}=4 (in Python, bins={{{name!r}: 4}}), add a propensity column, "
+        f"or keep them as labels by --bins {name}=none"
+    )
+    refuse_measurements(table, column, remedy)
 
 
 def _choices(table: Table, bins: Bins | None, columns: dict[str, str]) -> dict[str, BinChoice]:
@@ -83,8 +94,8 @@ def _choices(table: Table, bins: Bins | None, columns: dict[str, str]) -> dict[s
         return {}
     if not isinstance(bins, Mapping):
         count = whole(bins, "the number of bins")
-        numeric = (ours for ours in columns.values() if _distinct_numbers(table, ours) is not None)
-        return {ours: count for ours in numeric if len(table.distinct_cells(ours)) > count}
+        numeric = filter(table.is_numeric, columns.values())
+        return {ours: count for ours in numeric if table.count_distinct(ours) > count}
     spelt = {name.casefold(): ours for name, ours in columns.items()} | columns
     if len(columns) == 1:
         spelt["state"] = "state"
@@ -99,72 +110,31 @@ def _choices(table: Table, bins: Bins | None, columns: dict[str, str]) -> dict[s
 def _part(table: Table, group: Sequence[str], choices: Mapping[str, BinChoice]) -> _Part:
     """Read one column of the state as labels, as bins, or as real numbers."""
     column, choice = group[0], choices.get(group[0])
-    if choice is None and (column in choices or _distinct_numbers(table, column) is None):
-        return _labelled(table, group, checked=False)
-    numbers = _shortest(table.numbers(column, "give every row a number there"))
-    if choice is None and not ("propensity" in table and _measured(table, column)):
-        return replace(_labelled(table, group, checked=True), covariate=Covariate(numbers))
+    if choice is None and (column in choices or not table.is_numeric(column)):
+        labels, indices = _labelled(table, group)
+        return _Part(labels, indices, Covariate(indices[0], labels))
+    numbers = frozen(_shortest(table.numbers(column, "give every row a number there")))
+    if choice is None and not ("propensity" in table and _measured(numbers)):
+        _refuse_measured_state(table, column)
+        return _Part(*_labelled(table, group), Covariate(numbers))
     sides = [numbers, *(_next_numbers(table, other) for other in group[1:])]
     if choice is None:
-        values = np.unique(np.concatenate([x[~np.isnan(x)] for x in sides]))
-        return _Part(values, [_position(values[1:], x) for x in sides], Covariate(numbers))
+        return _Part(None, sides, Covariate(numbers))
     edges = _edges(numbers, choice, table.title(column))
-    return _Part(bin_labels(edges), [_position(edges, x) for x in sides], Covariate(numbers), edges)
+    indices = [np.where(np.isnan(x), BLANK, np.searchsorted(edges, x, "right")) for x in sides]
+    return _Part(list(bin_labels(edges)), indices, Covariate(numbers), edges)
 
 
-def _labelled(table: Table, group: Sequence[str], *, checked: bool) -> _Part:
-    """Read one column of the state as labels. If `checked`, measurements are refused."""
-    if checked:
-        name = table.title(group[0])
-        remedy = (
-            f"bin them by --bins {name}=4 (in Python, bins={{{name!r}: 4}}), add a propensity "
-            f"column, or keep them as labels by --bins {name}=none"
-        )
-        refuse_measurements(table, group[0], remedy)
-    typed, indices = table.labels(*group, missing=MISSING)
-    labels: list[Label] = typed.to_list()
+def _labelled(table: Table, group: Sequence[str]) -> tuple[list[Label], list[Ints]]:
+    labels, indices = table.labels(*group, missing=MISSING)
     table.warn_of_look_alikes(labels, "state")
-    return _Part(labels, indices, Covariate(indices[0], labels))
+    return labels, indices
 
 
-def _position(edges: Sequence[float] | Floats, numbers: Floats) -> Ints:
-    """How many edges lie at or below each number, and BLANK for NaN."""
-    return np.where(np.isnan(numbers), BLANK, np.searchsorted(edges, numbers, "right"))
-
-
-def _names(parts: Mapping[str, _Part], combinations: list[Ints]) -> Any:
-    """A label for each combination, or a point if any of its parts is a real number."""
-    pairs = list(zip((part.values for part in parts.values()), combinations, strict=True))
-    if any(isinstance(values, np.ndarray) for values, _ in pairs):
-        return np.column_stack([x[i] if isinstance(x, np.ndarray) else i for x, i in pairs])
-    bins = {name: part.edges for name, part in parts.items() if part.edges is not None}
-    if len(parts) == 1 and not bins:
-        return pairs[0][0]
-    cases = zip(*([values[i] for i in used.tolist()] for values, used in pairs), strict=True)
-    return ColumnStates(map(label, cases), columns=parts, bins=bins)
-
-
-def _distinct_numbers(table: Table, column: str) -> Floats | None:
-    """A column's distinct numbers, if most of its cells are such. Codes like 01 are no numbers."""
-    cells = table.distinct_cells(column)
-    if cells.dtype.is_numeric():
-        return cells.cast(float).to_numpy()
-    if cells.dtype.is_nested() or cells.dtype.is_temporal():
-        return None
-    text = table.distinct(column)[1].drop_nulls()
-    text = text.filter(~text.is_in(MISSING))
-    spelt = text.str.contains(r"^[-+−]?([.,]?\d[\d.,' \u00a0\u202f]*)([eE][-+]?\d+|%)?$")
-    if text.is_empty() or text.str.contains(r"^0\d").any() or spelt.sum() < _MOSTLY * len(text):
-        return None
-    return typed_numbers(text.to_frame(), None).to_series().drop_nulls().to_numpy()
-
-
-def _measured(table: Table, column: str) -> bool:
-    """Whether a column holds real numbers that hardly repeat."""
-    if not seldom_repeat(len(table.distinct_cells(column)), len(table)):
-        return False
-    numbers = _distinct_numbers(table, column)
-    return numbers is not None and bool((numbers != numbers.round()).any())
+def _measured(numbers: Floats) -> bool:
+    """Whether these are real numbers that hardly repeat."""
+    real = bool((abs(numbers - numbers.round()) > 0).any())
+    return real and seldom_repeat(pl.Series(numbers).n_unique(), len(numbers))
 
 
 def _next_numbers(table: Table, column: str) -> Floats:
@@ -176,11 +146,11 @@ def _next_numbers(table: Table, column: str) -> Floats:
 
 def _shortest(numbers: Floats) -> Floats:
     """Numbers of single precision by their shortest spelling, as a policy takes them in use."""
-    x = pl.first()
-    single = x.cast(pl.Float32, strict=False)
-    shortest = pl.when((single.cast(pl.Float64) == x) & (x != x.round())).then(single)
-    number = pl.coalesce(shortest.cast(pl.String).cast(pl.Float64), x)
-    return pl.DataFrame(numbers).select(number).to_series().to_numpy()
+    with np.errstate(over="ignore"):
+        single = (numbers.astype(np.float32) == numbers) & (numbers != numbers.round())
+    shortest = numbers.copy()
+    shortest[single] = pl.Series(numbers[single]).cast(pl.Float32).cast(pl.String).cast(pl.Float64)
+    return shortest
 
 
 def _edges(numbers: Floats, choice: int | Sequence[float], name: str) -> list[float]:
@@ -204,21 +174,37 @@ def _edges(numbers: Floats, choice: int | Sequence[float], name: str) -> list[fl
     return sorted({rounded(edge) for edge in exact.tolist() if edge > ordered[0]})
 
 
-def _combined(parts: list[_Part]) -> tuple[list[Ints], list[Ints]]:
-    """The combinations that occur, as an index into each part, and each column as indices of them.
+def _combined(parts: Mapping[str, _Part]) -> tuple[list[Label], list[Ints]]:
+    """A label for each combination of the parts that occurs, and each side as indices of them.
 
     A next state with any part blank is blank.
     """
-    if len(parts) == 1:
-        return [np.arange(len(parts[0].values))], parts[0].indices
-    codes = [np.concatenate(part.indices) for part in parts]
-    known = np.logical_and.reduce([code != BLANK for code in codes])
-    key, size = np.zeros(np.count_nonzero(known), dtype=np.int64), 1
-    for part, code in zip(parts, codes, strict=True):
-        if size * len(part.values) >= 2**62:
-            key, size = np.unique(key, return_inverse=True)[1], len(key)
-        key, size = key * len(part.values) + code[known], size * len(part.values)
-    _, example, inverse = np.unique(key, return_index=True, return_inverse=True)
-    index = np.full(len(known), BLANK, dtype=np.int32)
+    labels = [part.labels or [] for part in parts.values()]
+    sides = [part.sides for part in parts.values()]
+    bins = {name: part.edges for name, part in parts.items() if part.edges is not None}
+    if len(parts) == 1 and not bins:
+        return labels[0], sides[0]
+    codes = pl.DataFrame([np.concatenate(each) for each in sides], orient="col")
+    known = codes.filter(pl.all_horizontal(pl.all() != BLANK)).unique().sort(codes.columns)
+    numbered = known.with_row_index().with_columns(pl.col("index").cast(pl.Int32))
+    index = codes.join(numbered, codes.columns, "left", maintain_order="left")["index"]
+    cases = ([names[i] for names, i in zip(labels, row, strict=True)] for row in known.iter_rows())
+    states = ColumnStates(map(label, cases), columns=parts, bins=bins)
+    return states, np.split(index.fill_null(BLANK).to_numpy(), len(sides[0]))
+
+
+def _points(sides: list[Floats]) -> tuple[Floats, list[Ints]]:
+    """The rows of matrices as one matrix of points, and each matrix as indices into it.
+
+    Equal rows are one point, so that a next state can be compared with the next row's state. A row
+    with a NaN is blank.
+    """
+    if len(sides) == 1:
+        return frozen(sides[0]), [np.arange(len(sides[0]), dtype=np.int32)]
+    every = np.concatenate(sides) + 0.0
+    known, width = ~np.isnan(every).any(axis=1), every.shape[1]
+    # Rows sort far faster as strings of bytes than with np.unique's axis argument.
+    distinct, inverse = np.unique(every[known].view(f"V{8 * width}").ravel(), return_inverse=True)
+    index = np.full(len(every), BLANK, dtype=np.int32)
     index[known] = inverse
-    return [code[known][example] for code in codes], np.split(index, len(parts[0].indices))
+    return distinct.view(np.float64).reshape(-1, width), np.split(index, len(sides))

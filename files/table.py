@@ -10,6 +10,7 @@ import polars as pl
 
 from ocerl.base.arrays import LARGEST, Bools, Floats, Ints
 from ocerl.base.errors import InputError
+from ocerl.base.labels import Label
 from ocerl.files import labels
 from ocerl.files.cells import SURPLUS
 from ocerl.files.header import ColumnNames, Layout, part_name
@@ -22,6 +23,8 @@ BLANK = -1
 MISSING = ("NA", "N/A", "#N/A", "<NA>", "nan", "NaN", "None", "null", "NULL")
 """What R, pandas, spreadsheets and databases write for a value that there is none of."""
 
+_MOSTLY = 0.9
+"""If this share of a column's distinct cells are numbers, the others are slips or gaps."""
 _SMALL_KEYS = 2**24
 """Codes and integer labels below this index an array, which is faster than hashing."""
 _FLAGS = {
@@ -38,7 +41,6 @@ class Table:
     ) -> None:
         self._cells = open_cells(source, layout, columns or {}, encoding)
         self._frame, self.name = parse(self._cells), self._cells.name
-        self._distinct: dict[str, pl.Series] = {}
         if self._frame.is_empty():
             raise InputError(f"{self.name} has a header but no rows")
         if SURPLUS in self:
@@ -110,10 +112,12 @@ class Table:
 
     def as_numbers(self, column: str) -> Floats:
         """A column as numbers, with NaN for a cell that is none."""
-        cells = self._frame[column]
+        cells, separator = self._frame[column], self._cells.separator
+        if cells.dtype == pl.String:
+            cells = typed_numbers(cells.to_frame(), separator).to_series()
         if cells.dtype == pl.Categorical:
             distinct, text = self.distinct(column)
-            numbers = typed_numbers(text.to_frame(), self._cells.separator).to_series()
+            numbers = typed_numbers(text.to_frame(), separator).to_series()
             return np.asarray(self._look_up(column, distinct, numbers, blank=np.nan))
         if not cells.dtype.is_numeric():
             return np.full(len(self), np.nan)
@@ -162,16 +166,17 @@ class Table:
         if cells.dtype.is_temporal():
             self.refuse_cells(cells.is_null().to_numpy(), column, "fill it in")
             return cells.to_physical().cast(pl.Int64).to_numpy()
-        if cells.dtype != pl.Categorical:
+        if cells.dtype not in (pl.Categorical, pl.String):
             return None
-        distinct, text = self.distinct(column)
-        if not (readings := typed_dates(text)):
-            return None
+        distinct, text = (None, cells) if cells.dtype == pl.String else self.distinct(column)
         unread = np.iinfo(np.int64).min
-        moments = self._look_up(column, distinct, readings[0], blank=unread)
+        readings = [self._look_up(column, distinct, x, blank=unread) for x in typed_dates(text)]
+        if not readings:
+            return None
+        moments, *others = readings
         self.refuse_cells(moments == unread, column, wanted)
-        for other in readings[1:]:
-            differs = self._look_up(column, distinct, other, blank=unread) != moments
+        for other in others:
+            differs = other != moments
             self.refuse_cells(differs, column, f"day and month could be swapped, so {wanted}")
         return np.asarray(moments)
 
@@ -185,7 +190,9 @@ class Table:
         self.refuse_cells(flags == 2, column, "write true or false, or 1 or 0")
         return np.asarray(flags, dtype=np.bool_)
 
-    def labels(self, *columns: str, missing: Collection[str] = ()) -> tuple[pl.Series, list[Ints]]:
+    def labels(
+        self, *columns: str, missing: Collection[str] = ()
+    ) -> tuple[list[Label], list[Ints]]:
         """The labels that the columns share, and each column as indices into them.
 
         Only columns after the first may have blank cells. There, a word for `missing` is blank
@@ -207,7 +214,7 @@ class Table:
             for column, keys, text in zip(columns, distinct, texts, strict=True)
         ]
         self.refuse_cells(indices[0] == BLANK, columns[0], "fill it in")
-        return labels.natural(names), indices
+        return labels.natural(names).to_list(), indices
 
     def warn_of_look_alikes(self, names: Iterable[object], kind: str) -> None:
         """Labels are kept as typed, but two that nearly agree may be a slip."""
@@ -223,8 +230,8 @@ class Table:
         dtype = self._frame.schema[column]
         return isinstance(dtype, pl.List | pl.Array) and dtype.inner.is_float()
 
-    def vectors(self, *columns: str) -> tuple[Floats, list[Ints]]:
-        """As `labels`, for columns of vectors: the distinct ones are the rows of a matrix."""
+    def vectors(self, *columns: str) -> list[Floats]:
+        """Columns of vectors, as matrices. After the first, a blank cell is a row of NaN."""
         for name in columns:
             if not self.holds_vectors(name):
                 self.refuse_cells(self._frame[name].is_not_null().to_numpy(), name, "give a vector")
@@ -236,28 +243,32 @@ class Table:
             wanted = "give every state as many finite numbers as the first"
             self.refuse_cells(~sound.to_numpy(), name, wanted)
         every = pl.concat(lists)
-        matrix = np.ascontiguousarray(every.drop_nulls().list.to_array(width).to_numpy()) + 0.0
-        # Rows sort far faster as strings of bytes than with np.unique's axis argument.
-        distinct, inverse = np.unique(matrix.view(f"V{8 * width}").ravel(), return_inverse=True)
-        index = np.full(len(every), BLANK, dtype=np.int32)
-        index[every.is_not_null().to_numpy()] = inverse
-        return distinct.view(np.float64).reshape(-1, width), np.split(index, len(columns))
+        points = np.full((len(every), width), np.nan)
+        points[every.is_not_null().to_numpy()] = every.drop_nulls().list.to_array(width).to_numpy()
+        return np.split(points, len(columns))
 
     def filled(self, column: str) -> Bools:
         """Whether each cell holds anything but a blank or a word for a missing value."""
-        distinct, text = self.distinct(column)
-        meaning = (~text.is_in(MISSING)).fill_null(False).cast(pl.Int8)
-        return np.asarray(self._look_up(column, distinct, meaning, blank=0), dtype=np.bool_)
+        text = self._frame[column].cast(pl.String, strict=False).str.strip_chars()
+        return (~text.is_in(["", *MISSING])).fill_null(False).to_numpy()
 
-    def distinct_cells(self, column: str) -> pl.Series:
-        """A column's distinct cells, in no order."""
-        if column not in self._distinct:
-            self._distinct[column] = self._frame[column].unique().drop_nulls()
-        return self._distinct[column]
+    def is_numeric(self, column: str) -> bool:
+        """Whether most of a column's distinct cells look like numbers. Codes like 01 do not."""
+        cells = self._frame[column]
+        if cells.dtype not in (pl.Categorical, pl.String):
+            return cells.dtype.is_numeric()
+        text = cells if cells.dtype == pl.String else self.distinct(column)[1]
+        text = text.filter(~text.is_in(MISSING))
+        spelt = text.str.contains(r"^\s*[-+−]?[.,]?\d[\d.,'\s]*([eE][-+]?\d+|%)?\s*$")
+        return spelt.sum() >= _MOSTLY * len(text) > 0 and not text.str.contains(r"^0\d").any()
+
+    def count_distinct(self, column: str) -> int:
+        """The number of different cells in a column."""
+        return self._frame[column].drop_nulls().n_unique()
 
     def distinct(self, column: str) -> tuple[pl.Series, pl.Series]:
         """A column's distinct cells, and the text of each one's label."""
-        distinct = self.distinct_cells(column)
+        distinct = self._frame[column].unique().drop_nulls()
         return distinct, labels.tidy(distinct, delimited=self._cells.separator is not None)
 
     def _typed(self, row: int) -> dict[str, Any]:
@@ -267,9 +278,11 @@ class Table:
         )
 
     def _look_up(
-        self, column: str, distinct: pl.Series, meaning: pl.Series, *, blank: float
+        self, column: str, distinct: pl.Series | None, meaning: pl.Series, *, blank: float
     ) -> Any:
-        """The meaning of every cell, from the meaning of each distinct one."""
+        """The meaning of every cell, from the meaning of each `distinct` one, or of all."""
+        if distinct is None:
+            return meaning.fill_null(blank).to_numpy()
         cells, keys = self._frame[column].to_physical(), distinct.to_physical()
         if keys.is_empty():
             return np.full(len(self), blank)

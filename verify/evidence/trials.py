@@ -270,12 +270,10 @@ def in_trials(
         claim: str | Statement = theorem.claim,
         **options: Any,
     ) -> Finding:
-        tried, rng, lines = (
-            replace(theorem, claim=claim),
-            effort.rng(),
-            defaultdict[str, Tally](Tally),
-        )
+        tried, rng = replace(theorem, claim=claim), effort.rng()
+        lines = defaultdict[str, Tally](Tally)
         options |= {"bonus_scale": bonus} if bonus != 1 else {}
+        # More effort goes equally to more problems and to more trials of each.
         rounds, sizes = math.isqrt(effort.scale), set()
         drawn = (groupby(problems(rng), key=lambda problem: problem.risk) for _ in range(rounds))
         for risk, neighbours in chain.from_iterable(drawn):

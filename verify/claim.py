@@ -33,7 +33,13 @@ THOROUGH = Effort(seed=271828, scale=100)
 
 
 class Kind(StrEnum):
-    """The kind of a piece of evidence. The first four support a claim."""
+    """The kind of a piece of evidence. The first four support a claim.
+
+    Examples:
+        >>> import ocerl
+        >>> print(ocerl.Kind.WITNESS)
+        certified witness
+    """
 
     IDENTITY = "symbolic identity"
     EXACT = "exact computation"
@@ -43,11 +49,19 @@ class Kind(StrEnum):
     """Against the claim: in rational or interval arithmetic, or a symbolic limit."""
     SEARCH = "search"
     """What was tried and settled nothing, either way."""
+    FALSIFICATION = "search for a counterexample"
+    """For a user's untested theorem, which takes its verdict from what the search finds."""
 
 
 @dataclass(frozen=True)
 class Finding:
-    """What a piece of evidence gave when it ran."""
+    """What a piece of evidence gave when it ran.
+
+    Examples:
+        >>> import ocerl
+        >>> ocerl.Finding(2 + 2 == 5, "We added two and two.", {"the sum": "4"}).rejects
+        True
+    """
 
     ok: bool
     """Whether it came out as recorded. A witness is ok when it does break the claim."""
@@ -109,7 +123,15 @@ LOOSE = 0.1
 
 @dataclass(frozen=True)
 class Evidence:
-    """A check that can fail, and the false statements on which it is shown to."""
+    """A check that can fail, and the false statements on which it is shown to.
+
+    Examples:
+        >>> import ocerl
+        >>> def squares(effort):
+        ...     x = effort.rng().normal(size=effort.trials(100))
+        ...     return ocerl.Finding(bool(all(x**2 >= 0)), "No random square was negative.")
+        >>> evidence = ocerl.Evidence(ocerl.Kind.PROPERTY, squares)
+    """
 
     kind: Kind
     run: Callable[..., Finding]
@@ -129,7 +151,13 @@ class Evidence:
 
 
 class Form(StrEnum):
-    """What sort of statement a claim is."""
+    """What sort of statement a claim is.
+
+    Examples:
+        >>> import ocerl
+        >>> ocerl.check("oce-B.1").claim.form is ocerl.Form.LEMMA
+        True
+    """
 
     THEOREM = "Theorem"
     LEMMA = "Lemma"
@@ -143,6 +171,11 @@ class Severity(StrEnum):
 
     The verdict is on the statement as printed, however small the fault. The severity is then the
     first of these that fits.
+
+    Examples:
+        >>> import ocerl
+        >>> ocerl.check("ent-F.2").claim.severity is ocerl.Severity.MISPRINT
+        True
     """
 
     MISPRINT = "misprint"
@@ -158,7 +191,12 @@ class Severity(StrEnum):
 
 @dataclass(frozen=True)
 class RootCause:
-    """One mistake, which every claim that fails because of it points to."""
+    """One mistake, which every claim that fails because of it points to.
+
+    Examples:
+        >>> import ocerl
+        >>> cause = ocerl.RootCause("A lost sign", "The proof takes every value to be positive.")
+    """
 
     title: str
     explanation: str
@@ -176,7 +214,26 @@ class Proof:
 
 @dataclass(frozen=True, kw_only=True)
 class Claim:
-    """One statement, of a paper or of this project. The texts are plain Unicode."""
+    """One statement, of a paper or of this project. The texts are plain Unicode.
+
+    Raises:
+        InputError: If the verdict is unknown, or lacks the evidence or the cause that it needs.
+
+    Examples:
+        >>> import ocerl
+        >>> def half(effort):
+        ...     return ocerl.Finding(0.5**2 < 0.5, "Take x = 1/2.")
+        >>> claim = ocerl.Claim(
+        ...     id="squares",
+        ...     title="Lemma 1: squaring makes a number larger",
+        ...     statement="x² ≥ x for every x > 0.",
+        ...     verdict="refuted",
+        ...     evidence=(ocerl.Evidence(ocerl.Kind.WITNESS, half),),
+        ...     cause="It needs x ≥ 1.",
+        ... )
+        >>> ocerl.check(claim).ok
+        True
+    """
 
     id: str
     """A name to ask for it by. Nothing is read from its parts."""
@@ -212,13 +269,21 @@ class Claim:
     """What is true in its place, naming the repaired claim's id where there is one."""
 
     def __post_init__(self) -> None:
+        for name, choices in (("verdict", Verdict), ("form", Form), ("severity", Severity)):
+            given, known = getattr(self, name), {each.value: each for each in choices}
+            if given is not None and given not in known:
+                raise InputError(f"{self.id} has the {name} {given!r}; pass one of {[*known]}")
+            object.__setattr__(self, name, known.get(given))
         kinds = {evidence.kind for evidence in self.evidence}
         supported, witnessed = bool(kinds - {Kind.WITNESS, Kind.SEARCH}), Kind.WITNESS in kinds
+        searched = kinds == {Kind.FALSIFICATION}
         justified = {
             Verdict.HOLDS: (supported or self.unchecked) and not witnessed,
             Verdict.CONDITIONAL: supported and witnessed and self.cause,
-            Verdict.REFUTED: witnessed and self.cause,
+            Verdict.REFUTED: (witnessed or searched) and self.cause,
             Verdict.OPEN: Kind.SEARCH in kinds and not witnessed and self.cause,
+            Verdict.UNTESTED: searched,
+            Verdict.NOT_REFUTED: searched,
         }
         if not justified[self.verdict]:
             raise InputError(f"{self.id} lacks the evidence or cause that `{self.verdict}` needs")

@@ -2,11 +2,11 @@
 
 import textwrap
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from ocerl.bounds.verdict import Verdict
-from ocerl.verify.claim import USUAL, Claim, Effort, Evidence, Finding, tightened
+from ocerl.verify.claim import USUAL, Claim, Effort, Evidence, Finding, Kind, tightened
 from ocerl.verify.glossary import symbols_of
 
 WIDTH = 100
@@ -71,7 +71,7 @@ class Result:
     def _evidence(self) -> Iterator[str]:
         controls = iter(self.controls)
         for evidence, finding in zip(self.claim.evidence, self.findings, strict=True):
-            failure = "" if finding.ok else " NOT REPRODUCED"
+            failure = "" if finding.ok or evidence.kind is Kind.FALSIFICATION else " NOT REPRODUCED"
             yield from labelled({f"Evidence ({evidence.kind}){failure}": finding.summary})
             yield from labelled(finding.values, indent=4)
             for control, found in zip(evidence.all_controls, controls, strict=False):
@@ -139,4 +139,14 @@ def run(claim: Claim, effort: Effort = USUAL) -> Result:
         for evidence in claim.evidence
         for control in evidence.all_controls
     )
-    return Result(claim, findings, controls)
+    return Result(_settled(claim, findings), findings, controls)
+
+
+def _settled(claim: Claim, findings: tuple[Finding, ...]) -> Claim:
+    """An untested claim takes the verdict that its evidence gives, if that gives one."""
+    if claim.verdict is not Verdict.UNTESTED or any(x.inconclusive for x in findings):
+        return claim
+    if all(finding.ok for finding in findings):
+        return replace(claim, verdict=Verdict.NOT_REFUTED)
+    cause = "On the model that the search found, the bound fails more often than δ allows."
+    return replace(claim, verdict=Verdict.REFUTED, cause=cause)

@@ -13,7 +13,7 @@ from ocerl.algorithms.tabular.soce_pvi import soce_pvi
 from ocerl.base.arrays import whole
 from ocerl.base.errors import LimitError
 from ocerl.base.progress import progress
-from ocerl.bounds.catalogue import statements
+from ocerl.bounds.catalogue import Stated, statements
 from ocerl.bounds.statement import Statement
 from ocerl.mdp.counts import Counts
 from ocerl.mdp.hard_family import hard_family
@@ -133,11 +133,13 @@ def _attainable(problem: Problem, fit: Fit) -> float:
     return float(soce_pvi(exact, problem.risk, delta=DELTA, epsilon=unit, bonus_scale=0).value)
 
 
-def slack(claim: str | Statement, risk: Risk | str, *, trials: int = 200, seed: int = 0) -> Slack:
+def slack(
+    claim: str | Statement | Stated, risk: Risk | str, *, trials: int = 200, seed: int = 0
+) -> Slack:
     """Measure how far an upper bound lies above its own learner's loss, on hard two-armed models.
 
     Args:
-        claim: The bound, such as `"oce-3.1-repaired"`.
+        claim: The bound, such as `"oce-3.1-repaired"`, or a `Theorem` of your own.
         risk: The risk measure, such as `"cvar:0.9"`.
         trials: The number of logs that each mean is taken over.
         seed: The seed of those logs.

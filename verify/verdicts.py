@@ -13,15 +13,17 @@ MEANINGS = {
     "holds by proof": "“Holds by proof” rests on the proof and its tested steps, because its "
     "constants are too loose for trials to say much.",
     "unchecked": "An unchecked claim has no evidence that could fail.",
+    "untested": "An untested theorem is one of your own that no search has put to the test.",
+    "not refuted": "“Not refuted” says that a search found no counterexample, which is no proof.",
 }
-"""The standings that are not plain verdicts."""
+"""The standings that need a word of explanation."""
 
 
 def headline(claims: Iterable[Claim]) -> str:
     """How many claims have each verdict, with misprints and unchecked claims counted apart."""
     counts = Counter(claim.standing for claim in claims)
     counts[Verdict.HOLDS] += counts.pop("holds by proof", 0)
-    order = (*Verdict, *MEANINGS)
+    order = dict.fromkeys((*Verdict, *MEANINGS))
     plural = {Verdict.HOLDS: "hold", "misprint": "misprints"}
     return ", ".join(
         f"{counts[name]} {plural.get(name, name) if counts[name] > 1 else name}"

@@ -80,6 +80,12 @@ def test_a_claim_of_a_paper_has_a_severity_exactly_if_it_does_not_hold():
     assert [c.id for c in printed if (c.verdict == "holds") != (c.severity is None)] == []
 
 
+def test_a_verdict_may_be_typed_as_text_but_not_mistyped():
+    assert replace(find("ent-F.2"), verdict="refuted", severity="misprint").standing == "misprint"
+    with pytest.raises(InputError, match="'true'; pass one of"):
+        replace(find("ent-F.2"), verdict="true")
+
+
 def test_a_verdict_without_its_evidence_is_refused():
     with pytest.raises(ValueError, match="lacks the evidence"):
         replace(ledger()["oce-A.1"], verdict=Verdict.REFUTED, cause="none")

@@ -50,8 +50,10 @@ class Problem:
         """The suboptimality of acting at random; a bound above it needs no data to be met."""
         return float(self.loss(MarkovPolicy.uniform(self.mdp)))
 
-    def loss(self, policy: Policy) -> Any:
-        """The suboptimality of a policy as deployed, or of each in a batch."""
+    def loss(self, policy: Policy | list[Policy]) -> Any:
+        """The suboptimality of a policy as deployed, or of each in a batch or a list."""
+        if isinstance(policy, list):
+            return np.array([self.loss(each) for each in policy])
         return self.optimum.value - evaluate(self.mdp, policy, self.risk, objective=self.objective)
 
     def sample(

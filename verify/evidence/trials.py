@@ -20,8 +20,9 @@ from ocerl.algorithms.learners import Learner, learner_named
 from ocerl.base.arrays import Floats
 from ocerl.base.errors import InputError
 from ocerl.bounds.calculator.bound import bound as calculate
-from ocerl.bounds.catalogue import statement
+from ocerl.bounds.catalogue import Stated, statement
 from ocerl.bounds.statement import Statement
+from ocerl.bounds.verdict import Verdict
 from ocerl.mdp.counts import Counts
 from ocerl.mdp.linear import LinearMDP
 from ocerl.mdp.linear_coverage import feature_norms, kappa
@@ -148,7 +149,7 @@ def _grid(learner: Learner, problem: Problem) -> tuple[float, float]:
 class TheoremTrial:
     """An upper bound of the calculator, with the learner that it speaks of."""
 
-    claim: str | Statement
+    claim: str | Statement | Stated
     options: Mapping[str, Any] | Callable[[Problem], Mapping[str, Any]] = field(
         default_factory=dict
     )
@@ -168,8 +169,8 @@ class TheoremTrial:
 
     @property
     def learner(self) -> Learner:
-        """Its learner."""
-        return learner_named(self.statement.algorithm)
+        """Its learner. A user's theorem carries its own, which is in no table."""
+        return learner_named(getattr(self.claim, "learner", self.statement.algorithm))
 
     @property
     def objective(self) -> str:
@@ -188,6 +189,8 @@ class TheoremTrial:
             sizes["kappa"] = kappa(model, problem.logging, reachable=True)
         if sizes["c_star"] == math.inf or sizes.get("kappa") == 0:
             return math.inf, False
+        if claimed.verdict is Verdict.UNTESTED:  # A user's bound may use all that the model gives.
+            sizes |= {"model": problem.mdp, "logging_policy": problem.logging, "S": None}
         one_hot = claimed.norms is not None
         found = calculate(claimed, problem.risk, K=episodes, delta=delta, one_hot=one_hot, **sizes)
         return found.printed, found.claimed.applies
@@ -267,7 +270,7 @@ def in_trials(
         *,
         bonus: float = 1,
         bound: float = 1,
-        claim: str | Statement = theorem.claim,
+        claim: str | Statement | Stated = theorem.claim,
         **options: Any,
     ) -> Finding:
         tried, rng = replace(theorem, claim=claim), effort.rng()

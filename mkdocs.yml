@@ -8,6 +8,7 @@ hooks: [.ci/manual.py]
 validation:
   omitted_files: warn
   anchors: warn
+exclude_docs: proofs/__*
 not_in_nav: tables/*.md
 markdown_extensions:
   - tables

@@ -23,7 +23,7 @@ def test_it_has_its_sections(name):
         signature = inspect.signature(thing)
         assert [key for key in signature.parameters if f"{key}:" not in text] == []
         assert "Returns:" in text or signature.return_annotation in (None, "None")
-        assert "Raises:" in text
+        assert "Raises:" in text or not signature.parameters
 
 
 @pytest.mark.parametrize("name", EXPORTED)

@@ -85,7 +85,7 @@ def own_utility_rows() -> Iterator[Row]:
     def learner(counts, risk):
         return lambda: ocerl.learn(counts, risk, objective="dynamic", algorithm="doce-pvi")
 
-    risks = [ocerl.Utility("min(2*t, t/2)"), ocerl.Utility("log(1 + t)"), ocerl.MeanVariance(0.2)]
+    risks = [ocerl.Utility("min(2*t, t/2)"), ocerl.Utility("1 - exp(-t)"), ocerl.MeanVariance(0.2)]
     for name, job, data in (("dynamic planning", dynamic, mdp), ("doce-pvi", learner, counts)):
         *ours, closed_form = seconds(*(job(data, risk) for risk in risks), repeats=3)
         for risk, time in zip(risks, ours, strict=False):

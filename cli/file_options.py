@@ -10,7 +10,6 @@ import typer
 
 from ocerl.base.errors import InputError
 from ocerl.files.atomic import expanded, writable
-from ocerl.risk.utilities import Risk
 
 ModelFile = Annotated[
     Path,
@@ -171,30 +170,3 @@ def some(labels: Sequence[object], *, most: int = 10) -> str:
     """The first few labels, and how many more there are."""
     rest = f" and {len(labels) - most:,} more" if len(labels) > most else ""
     return ", ".join(map(str, labels[:most])) + rest
-
-
-def valuation(
-    title: str, value: float, upper: float, mdp: Any, risk: Risk, objective: str
-) -> tuple[dict[str, Any], list[str]]:
-    """A value on a model, as plain data and as lines of text."""
-    summary = {
-        "value": float(value),
-        "upper": float(upper),
-        "exact": bool(value == upper),
-        "risk": str(risk),
-        "objective": objective,
-        "horizon": mdp.horizon,
-        "states": len(mdp.states),
-        "actions": len(mdp.actions),
-        "terminal_states": mdp.terminal_states,
-    }
-    number = f"{value:.10g}" if value == upper else f"between {value:.10g} and {upper:.10g}"
-    scope = "of the total return" if objective == "static" else "applied at every step"
-    lines = [
-        f"{title}: {number}",
-        f"Risk: {objective} {risk}, the {risk.describe()}, {scope}",
-        f"Model: {len(mdp.states):,} states, {len(mdp.actions):,} actions, {mdp.horizon:,} steps",
-    ]
-    if mdp.terminal_states:
-        lines.append(f"Terminal states, which have no rows: {some(mdp.terminal_states)}")
-    return summary, lines

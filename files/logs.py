@@ -16,7 +16,6 @@ from ocerl.files.minari import is_minari, minari_cells
 from ocerl.files.states import Bins, read_states, refuse_measurements
 from ocerl.files.table import Table
 from ocerl.mdp.log import Log
-from ocerl.mdp.log_checks import frozen
 from ocerl.mdp.log_states import ColumnStates, Covariate
 from ocerl.mdp.step import ENDED, UNKNOWN
 
@@ -110,7 +109,7 @@ def read_log(
         del table, episodes.table  # The cells take more memory than the log will.
 
         def kept(column: Any) -> Any:
-            return None if column is None else frozen(column[~late] if late.any() else column)
+            return column[~late] if column is not None and late.any() else column
 
         labels, (state, next_state) = _only_used(states.labels, kept(state), kept(next_state))
         actions, (action,) = _only_used(actions, kept(action))
@@ -181,4 +180,4 @@ def _only_used(labels: Any, *columns: Ints) -> tuple[Any, list[Ints]]:
     fewer = labels[used] if isinstance(labels, np.ndarray) else list(compress(labels, used))
     if isinstance(labels, ColumnStates):
         fewer = ColumnStates(fewer, columns=labels.columns, bins=labels.bins)
-    return fewer, [frozen(renumbered[column]) for column in columns]
+    return fewer, [renumbered[column] for column in columns]

@@ -139,13 +139,13 @@ def _refuse_split_numbers(
     if not numbers or max(numbers.values()) == width - 1 or cells.text is None:
         return
     cell, line = '(?:"(?:[^"]|"")*"|[^",]*),', pl.col("line")
-    lines = pl.scan_lines(cells.text, name="line", glob=False).with_row_index("number", offset=1)
-    body = lines.slice(header_line + 1)
+    lines = pl.scan_lines(cells.text, name="line", glob=False)
+    body = lines.with_row_index("number", offset=1).slice(header_line + 1)
     try:
+        if not lines.select(line.str.ends_with(",").any()).collect(engine="streaming").item():
+            return
         too_long = line.str.contains(f"^(?:{cell}){{{width}}}")
         long = body.filter(line.str.ends_with(",")).filter(too_long).collect(engine="streaming")
-        if long.is_empty():
-            return
         rows = body.select(line.str.contains(r"[^,\s]").sum()).collect(engine="streaming").item()
     except pl.exceptions.PolarsError:
         return  # Reading the cells meets the same fault, and names its line.

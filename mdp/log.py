@@ -92,9 +92,10 @@ class Log:
         if self.propensity is not None:
             columns["propensity"] = checks.own_propensities(self.propensity)
         if self.time is not None:
-            columns["time"] = checks.own_indices(self.time, "time", 0, 2**53)
+            columns["time"] = checks.own_indices(self.time, "time", 0, 2**31 - 1)
         covariates = {name: checks.own_covariate(x, name) for name, x in self.covariates.items()}
         checks.require_one_length([*columns.items(), *((k, x[0]) for k, x in covariates.items())])
+        checks.require_episodes(columns["step"], columns["state"], columns["next_state"])
         vars(self).update(columns, **labels, horizon=H, covariates=covariates)
 
     def __repr__(self) -> str:
@@ -390,7 +391,7 @@ class Log:
         K, rng = whole(episodes, "episodes"), generator(seed)
         require_room(K * mdp.horizon, "episodes × steps", "use Counts.sample, which lists no rows")
         rows = played(mdp, logging_policy(mdp, policy), K, rng)
-        columns: dict[str, Any] = {name: frozen(x) for name, x in rows._asdict().items()}
+        columns = rows._asdict()
         return cls(**columns, states=mdp.states, actions=mdp.actions, horizon=mdp.horizon)
 
     def _early_stops(self) -> Ints:

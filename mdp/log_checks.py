@@ -5,7 +5,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ocerl.base.arrays import Floats, Ints, first, floats, indexed, require_finite
+from ocerl.base.arrays import (
+    Floats,
+    Ints,
+    first,
+    floats,
+    indexed,
+    indices,
+    require_finite,
+    with_mask,
+)
 from ocerl.base.errors import InputError
 from ocerl.base.labels import is_missing, label
 from ocerl.mdp.log_states import ColumnStates, Covariate
@@ -28,24 +37,16 @@ def frozen(array: NDArray[Any]) -> NDArray[Any]:
 
 def own_numbers(data: Any, name: str) -> Floats:
     """Finite numbers that the caller cannot change afterwards."""
-    numbers = floats(_unmasked(data, name), name)
+    numbers = floats(data, name)
     require_finite(numbers, indexed(name))
-    return _own(numbers)
+    return (
+        numbers if numbers.base is None and not numbers.flags.writeable else frozen(numbers.copy())
+    )
 
 
 def own_indices(data: Any, name: str, least: int, most: int) -> Ints:
     """Whole numbers from `least` to `most` that the caller cannot change afterwards."""
-    array = _unmasked(data, name)
-    if not (isinstance(array, np.ndarray) and array.dtype in (np.int32, np.int64)):
-        array = floats(array, name)
-    if array.size and (array.dtype.kind == "f" or array.min() < least or array.max() > most):
-        wrong = ~((array >= least) & (array <= most) & (array == array.round()))
-        if wrong.any():
-            raise InputError(
-                f"{indexed(name)(first(wrong))} is {array[first(wrong)]:.17g}; give a whole "
-                f"number from {least} to {most}"
-            )
-    return _own(array.astype(np.int64) if array.dtype.kind == "f" else array)
+    return frozen(indices(data, name, least=least, end=most + 1))
 
 
 def own_propensities(data: Any) -> Floats:
@@ -109,11 +110,14 @@ def require_episodes(step: Ints, state: Ints, next_state: Ints) -> None:
 
 
 def cells(data: Any, name: str) -> NDArray[Any]:
-    """Labels or points, as a rectangular array."""
+    """Labels or points, as a rectangular array with no masked entry."""
+    if np.ma.is_masked(data := with_mask(data)):
+        raise InputError(
+            f"{indexed(name)(first(data.mask))} is masked, and a log has no gaps; for episodes "
+            "of unequal length, give read_log the rows that are not masked"
+        )
     try:
-        return np.asarray(_unmasked(data, name))
-    except InputError:
-        raise
+        return np.asarray(data)
     except ValueError:
         raise InputError("the episodes differ in length; use read_log for those") from None
 
@@ -138,16 +142,3 @@ def distinct_labels(cells: NDArray[Any], name: str) -> tuple[list[Any], Ints]:
     ordered = sorted({str(x): x for x in labels}.values(), key=lambda x: (isinstance(x, str), x))
     rank = {str(x): i for i, x in enumerate(ordered)}
     return ordered, np.array([rank[str(x)] for x in labels])[index]
-
-
-def _unmasked(data: Any, name: str) -> Any:
-    if np.ma.is_masked(data):
-        raise InputError(
-            f"{indexed(name)(first(data.mask))} is masked, and a log has no gaps; for episodes "
-            "of unequal length, give read_log the rows that are not masked"
-        )
-    return np.asarray(data) if isinstance(data, np.ndarray) else data
-
-
-def _own(array: NDArray[Any]) -> NDArray[Any]:
-    return array if array.base is None and not array.flags.writeable else frozen(array.copy())

@@ -57,6 +57,14 @@ def learn(
         **options: The learner's own options, which are listed below.
 
     Other Parameters:
+        method (str): For certified: "replay", which tests the policy on held-out episodes; "sets",
+            which needs many more but also covers the dynamic objective; or by default "auto".
+        return_range (tuple): For certified: the least and the most that a whole episode can be
+            worth, under any policy. With it, replay needs no `reward_range`.
+        start (label or mapping): For certified: the first state, or the chance of each. By
+            default, episodes start as the logged ones did.
+        terminal_value (mapping): For certified: what each state is worth at the horizon. The
+            states left out are worth 0.
         stationary (bool): For certified: all steps share one law, so their rows are pooled.
         epsilon (float): For the static objective: the step of the grid of budgets, to which
             rewards are rounded down. By default it divides the rewards where it can.

@@ -71,6 +71,10 @@ class Learner:
     defines_unvisited: bool = True
     version_1: tuple[tuple[str, Any], ...] = ()
 
+    def __post_init__(self) -> None:
+        if not self.objectives or not set(self.objectives) <= {"dynamic", "static"}:
+            raise InputError(f'objectives is {self.objectives!r}; pass a tuple like ("dynamic",)')
+
     @property
     def parameters(self) -> dict[str, Any]:
         """The name and type of each keyword, with those of `**settings: Unpack[a TypedDict]`."""
@@ -99,7 +103,9 @@ _ROWS = (
         "ocerl.algorithms.certified.learner:certified",
         BOTH,
         risks="any",
+        discount=True,
         reward_range=True,
+        version_1=(("method", "sets"),),
     ),
     Learner(
         "doce-pvi",
@@ -228,8 +234,11 @@ def load(function: Function) -> Callable[..., Any]:
     if not isinstance(function, str):
         return function
     place, _, name = function.rpartition(":")
-    module = _module_at(place) if place.endswith(".py") else importlib.import_module(place)
-    found: Callable[..., Any] = getattr(module, name)
+    try:
+        module = _module_at(place) if place.endswith(".py") else importlib.import_module(place)
+        found: Callable[..., Any] = getattr(module, name)
+    except (ImportError, OSError, AttributeError, ValueError) as error:
+        raise InputError(f'cannot load {function} ({error}); give it as "file.py:name"') from error
     return found
 
 

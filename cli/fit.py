@@ -10,15 +10,15 @@ from ocerl.cli import file_options as options
 from ocerl.cli.shared import AsJson, count_option, show
 from ocerl.risk.spelling import SPELLINGS, parse_risk
 
+Range = tuple[float, float] | None
+
+
+def _flag(name: str, text: str) -> Any:
+    return typer.Option(name, help=text)
+
 
 def command(
-    log_file: Annotated[
-        Path,
-        typer.Argument(
-            metavar="LOG",
-            help="CSV or Parquet: episode, step, state, action, reward. Or a Minari folder.",
-        ),
-    ],
+    log_file: options.LogFile,
     horizon: Annotated[
         int | None, count_option("--horizon", "-H", text="The steps in an episode.")
     ] = None,
@@ -28,56 +28,105 @@ def command(
         typer.Option(help="static: the risk of the total return. dynamic: at every step."),
     ] = None,
     reward_range: Annotated[
-        tuple[float, float] | None,
+        Range,
         typer.Option(metavar="LO HI", help="The least and the most that one step can ever pay."),
     ] = None,
+    return_range: Annotated[
+        Range,
+        typer.Option(metavar="LO HI", help="The least and the most that an episode can be worth."),
+    ] = None,
+    start: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="STATE",
+            help="The first state, if it is known. For a random one, repeat as STATE=CHANCE.",
+        ),
+    ] = None,
+    discount: options.Discount = None,
+    terminal_value: options.TerminalValueFile = None,
     delta: Annotated[float, typer.Option(help="The chance that the certificate fails.")] = 0.05,
     stationary: Annotated[
-        bool, typer.Option("--stationary", help="Every step has the same law, so pool them.")
+        bool, _flag("--stationary", "Every step has the same law, so pool them.")
     ] = False,
+    method: Annotated[str, typer.Option(help="How to certify: auto, sets or replay.")] = "auto",
     algorithm: Annotated[
         str, typer.Option(help="certified, or one from the papers, such as doce-pvi-repaired.")
     ] = "certified",
     epsilon: options.Epsilon = None,
+    seed: Annotated[
+        int, typer.Option(help="For splitting the episodes. Never take the best of several.")
+    ] = 0,
     policy_file: Annotated[
         Path | None,
         typer.Option(
             "--policy",
-            help="Certify this policy; it gives the default horizon, risk and objective.",
+            help="Certify this policy; it gives the default horizon, discount, risk and objective.",
         ),
     ] = None,
+    independent: Annotated[
+        bool, _flag("--independent", "The --policy was not made from this log.")
+    ] = False,
     column: options.Columns = None,
+    bins: options.Bins = None,
+    adaptive: options.Adaptive = False,
+    encoding: options.Encoding = None,
     short_episodes: Annotated[
         str | None,
         typer.Option(help="terminated or truncated: for short episodes that do not say which."),
     ] = None,
     trim: Annotated[
-        bool, typer.Option("--trim", help="Use the first steps of episodes past the horizon.")
+        bool, _flag("--trim", "Use the first steps of episodes past the horizon.")
     ] = False,
     output: options.PolicyOutput = None,
+    plot: Annotated[
+        Path | None,
+        typer.Option(help="Draw the policy's returns beside the logger's, as PNG, PDF or SVG."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Learn a policy from a log, or take a given one, and certify its value."""
+    """Learn a policy from a log, or take a given one, and say whether it beats the logged one."""
     import ocerl
-    from ocerl.mdp.solve.induction import checked_objective
+    from ocerl.algorithms.learners import learner_named
+    from ocerl.files.atomic import writable
+    from ocerl.files.models import read_terminal_value
 
-    policy = ocerl.load_policy(policy_file) if policy_file else None
-    if policy and (algorithm.lower() != "certified" or epsilon is not None):
-        raise InputError("--policy is certified as it is; drop --algorithm and --epsilon")
-    horizon = options.given("--horizon", horizon, policy.horizon if policy else None)
-    measure = parse_risk(options.given("--risk", risk, policy.risk if policy else None))
-    objective = options.given("--objective", objective, policy.objective if policy else None)
-    # The papers' learners assume [0, 1]; a certificate assumes nothing that was not stated.
-    assumed = None if algorithm.lower() == "certified" else (0.0, 1.0)
-    reward_range = options.given("--reward-range LO HI", reward_range, assumed)
+    policy, learner = None, learner_named(algorithm)
+    if policy_file:
+        policy = ocerl.load_policy(policy_file)
+        if not learner.reward_range or epsilon is not None:
+            raise InputError("--policy is certified as it is; drop --algorithm and --epsilon")
+        horizon = horizon or (None if policy.endless else policy.horizon)
+        discount = policy.discount if discount is None else discount
+    elif independent:
+        raise InputError("--independent speaks of a given policy; pass --policy, or drop it")
+    if horizon is None and discount in (None, 1):
+        raise InputError("missing option --horizon; pass it, or for no end a --discount below 1")
+    measure = parse_risk(options.given("--risk", risk, policy and policy.risk))
+    objective = options.given("--objective", objective, policy and policy.objective)
+    if not (learner.reward_range and return_range):
+        # The papers' learners assume [0, 1]; a certificate assumes nothing that was not stated.
+        assumed = None if learner.reward_range else (0.0, 1.0)
+        reward_range = options.given("--reward-range LO HI", reward_range, assumed)
+    stated = {
+        "return_range": return_range,
+        "start": options.start_law(start) if start else None,
+        "terminal_value": terminal_value and read_terminal_value(terminal_value, encoding=encoding),
+        "stationary": stationary or None,
+        "method": None if method == "auto" else method,
+        "epsilon": epsilon,
+    }
     settings: dict[str, Any] = {
-        "objective": checked_objective(objective),
+        "objective": learner.checked_objective(objective),
         "reward_range": reward_range,
+        "discount": discount,
         "delta": delta,
-        **({"stationary": True} if stationary else {}),
-        **({} if epsilon is None else {"epsilon": epsilon}),
+        "seed": seed,
+        **{name: value for name, value in stated.items() if value is not None},
     }
     options.check_policy_output(output, log_file, policy_file)
+    if plot and not (learner.reward_range and plot.suffix.lower() in (".png", ".pdf", ".svg")):
+        raise InputError("--plot draws a certified policy; end its name in .png, .pdf or .svg")
+    picture = plot and writable(plot)
     log = ocerl.read_log(
         log_file,
         horizon=horizon,
@@ -85,13 +134,20 @@ def command(
         columns=options.column_names(column),
         short_episodes=short_episodes,
         trim=trim,
+        bins=options.bin_choices(bins) or getattr(policy and policy.states, "bins", None) or None,
+        adaptive=adaptive,
+        encoding=encoding,
     )
-    fit: ocerl.Fit
+    fit: Any
     if policy:
-        fit = ocerl.certify(log, policy, measure, **settings)
+        fit = ocerl.certify(log, policy, measure, independent=independent, **settings)
     else:
-        fit = ocerl.learn(log, measure, algorithm=algorithm, **settings)
+        fit = ocerl.learn(log, measure, algorithm=learner, **settings)
+    text = str(fit)
     if output:
         ocerl.save_policy(fit.policy, output)
-    saved = f"\nSaved the policy to {output}" if output else ""
-    show(fit.summary(), f"{fit}{saved}", as_json=as_json)
+        text += f"\n\nSaved the policy to {output}"
+    if picture:
+        fit.plot(picture)
+        text += f"\nSaved the plot to {plot}"
+    show(fit.summary(), text, as_json=as_json)

@@ -1,54 +1,24 @@
-"""The certified learner: value iteration on the worst laws that the log leaves plausible.
+"""The way in: put the question to the method that suits it, and report the answer."""
 
-Problem. From independent episodes of an unknown logging policy, find a policy and a number such
-that, with probability at least 1 − δ, the policy as deployed is worth at least that number.
+from importlib import import_module
+from typing import Any, cast
 
-Algorithm. Build a confidence set for the law of (next state, reward) of each step, state and
-action seen, with a cell for all outcomes never seen. For h = H..1, back the lower values up
-through the worst law of each set. Choose by an estimate that is shrunk where rows are few,
-among the actions that do not give up a tight certificate.
-
-Guarantee. Theorem 2 of docs/proofs/certified.md, at every K, for every risk and both objectives.
-The sets hold for all policies at once, so `certify` may be given a policy from the same log.
-"""
-
-from collections.abc import Callable, Sequence
-from functools import partial
-from typing import Any
-
-import numpy as np
-
-from ocerl.algorithms.certified.confidence.advice import Gain, LoggedPolicy
-from ocerl.algorithms.certified.confidence.backup import (
-    NO_BUDGET,
-    ActionValues,
-    RobustBackup,
-    Values,
-    budget_grid,
-)
-from ocerl.algorithms.certified.confidence.model import ConfidenceModel
-from ocerl.algorithms.certified.confidence.shrinkage import rarity, shrunk
+from ocerl.algorithms.certified.certificate import Method
+from ocerl.algorithms.certified.held_out import can_split
+from ocerl.algorithms.certified.question import UNBOUNDED, Question, Range
 from ocerl.algorithms.certified.summary import CertifiedFit
-from ocerl.base.arrays import Floats, Ints
 from ocerl.base.errors import InputError
 from ocerl.mdp.counts import Counts
 from ocerl.mdp.log import Log
-from ocerl.mdp.policy import NO_CHOICE, BudgetPolicy, MarkovPolicy, Policy
-from ocerl.mdp.solve.budgets import BudgetGrid, spent_units
-from ocerl.mdp.solve.induction import ObjectiveName, backward_induction, checked_objective, greedy
-from ocerl.risk.spelling import parse_risk
+from ocerl.mdp.model import Start
+from ocerl.mdp.solve.objective import ObjectiveName, TerminalValue
 from ocerl.risk.utilities import Mean, Risk
 
-# These trade the certificate's size for the policy's quality. The guarantee holds at any setting.
-_LEEWAY = 30
-"""An action may give up this many times the gap between the safest one's two values."""
-_CAUTION = 0.02
-"""What a unit of lower value is worth in the estimate."""
-_RARE_CAUTION = 0.06
-"""Added for a seldom logged action, which may hide a disaster."""
-_BUDGET_CAUTION = 0.2
-"""The weight of the lower value in the choice of the first budget."""
-_ROUNDING = 1e-14
+METHODS = {"sets": "confidence", "replay": "replay"}
+"""The folder of each method. Its module `method` is a `Method`."""
+FEWEST_TO_SPLIT = 30
+"""With fewer episodes than this, it is better to use them all for both purposes."""
+_MANY_STATES = 10_000
 
 
 def certified(
@@ -58,163 +28,164 @@ def certified(
     objective: ObjectiveName,
     delta: float,
     seed: int,
-    reward_range: tuple[float, float] | None,
+    reward_range: Range | None,
+    return_range: Range | None = None,
+    start: Start | None = None,
     stationary: bool = False,
+    discount: float | None = None,
+    terminal_value: TerminalValue | None = None,
+    method: str = "auto",
     epsilon: float | None = None,
 ) -> CertifiedFit:
-    """Learn a policy and certify it.
+    """Learn a policy and certify its value. `learn` describes the options.
 
-    `stationary` pools the steps, which must share one law. `epsilon` sets the step of the static
-    objective's budget grid, which is otherwise the rewards' own lattice where they have one.
+    With probability at least 1 − δ, the policy as deployed is worth at least the certified value.
+    That holds for a log of any size, every risk, both objectives and any unknown logging policy.
     """
-    counts, rng = data.counts(), np.random.default_rng(seed)
-    model = ConfidenceModel.from_counts(
-        counts, delta=delta, reward_range=reward_range, stationary=stationary
+    question = Question.of(
+        data,
+        risk,
+        objective=objective,
+        delta=delta,
+        seed=seed,
+        reward_range=reward_range,
+        return_range=return_range,
+        start=start,
+        stationary=stationary,
+        discount=discount,
+        terminal_value=terminal_value,
+        epsilon=epsilon,
     )
-    nested = objective == "dynamic" or risk.time_consistent
-    grid = NO_BUDGET if nested else budget_grid(model, risk, epsilon)
-    backup = RobustBackup(model, risk, grid, nested)
-    logged = sum(counts.visits(h) for h in range(1, model.horizon + 1))
-    logged = np.reshape(logged, model.steps[0].visits.shape)
-
-    def choose(h: int, Q: ActionValues) -> tuple[Values, tuple[Ints, Gain]]:
-        rows = model.steps[h].visits[:, :, None]
-        seen = rows > 0
-        best, safest = greedy(Q.lower, seen)
-        loss, doubt = best[..., None] - Q.lower, _at(Q.estimate, safest) - best
-        near = seen & (loss <= np.maximum(_LEEWAY * doubt, _ROUNDING * abs(best))[..., None])
-        estimate = shrunk(Q, rows)
-        score = estimate - (_CAUTION + _RARE_CAUTION * rarity(rows)) * loss
-        lower = _at(Q.lower, greedy(score, near)[1])[..., None]
-        equal = seen & (abs(Q.lower - lower) <= _ROUNDING * abs(lower))
-        action = greedy(Q.estimate, equal, rng)[1]
-        V = Values(_at(Q.lower, action), _at(estimate, action))
-        # A state with no rows at this step takes the action most often logged in it.
-        visits, habit = greedy(logged * counts.step(h).allowed)
-        habit = np.where(visits > 0, habit, NO_CHOICE)[..., None]
-        advice = Gain.largest(seen * (Q.if_known - V.lower[..., None]))
-        return V, (np.where(seen.any(axis=-1), action, habit), advice)
-
-    start, choices, q = _induct(backup, choose)
-    first_budget = greedy(start.estimate + _BUDGET_CAUTION * start.lower)[1]
-    actions, gains = zip(*choices, strict=True)
-    policy = _policy(backup, objective, actions, first_budget, logged)
-    plain = partial(_plain_estimates, backup, policy, objective)
-    return CertifiedFit.of(
-        data, backup, objective, delta, policy, start.lower, plain, first_budget, gains, q
-    )
+    return CertifiedFit._of(data, _method(method, data, question).learn(data, question))
 
 
 def certify(
     log: Log | Counts,
-    policy: Policy,
+    policy: Any,
     risk: Risk | str,
     *,
     objective: str,
-    reward_range: tuple[float, float],
+    reward_range: Range | None = None,
+    return_range: Range | None = None,
+    start: Start | None = None,
     delta: float = 0.05,
     stationary: bool = False,
+    discount: float | None = None,
+    terminal_value: TerminalValue | None = None,
+    independent: bool = False,
+    method: str = "auto",
+    seed: int = 0,
 ) -> CertifiedFit:
-    """Bound a given policy's value from below, with probability 1 − δ.
+    """Bound a given policy's value from below, and compare it with the logged practice.
 
-    States and actions are matched by label. The policy may be random, and may come from this
-    very log: all the certificates of one log, range, δ and `stationary` hold together.
+    By default the policy may come from this very log, and the certified values of all policies
+    hold together. That takes many more episodes than a policy that is `independent` of the log.
+
+    Args:
+        log: The episodes, as a `Log` or as a table of `Counts`.
+        policy: A tabular policy, which may be random. States and actions are matched by label.
+        risk: A risk, or its spelling, such as "mean", "cvar:0.1" or "entropic:-0.5".
+        objective: "static" for the risk of the total return, or "dynamic" for the risk applied
+            at every step.
+        reward_range: The least and the most that one step can pay, whether the log shows them or
+            not. It may be left out if `return_range` is given and the policy is `independent`.
+        return_range: The least and the most that a whole episode can be worth, under any policy.
+        start: The first state, or a mapping from states to chances. By default, episodes start
+            as the logged ones did.
+        delta: The chance, δ, with which the certificate may fail.
+        stationary: Whether all steps share one law, so that their rows can be pooled.
+        discount: The factor in (0, 1] on each later step. A log with no horizon needs one.
+        terminal_value: What each state is worth at the horizon, as a mapping from labels in which
+            the states left out are worth 0.
+        independent: Whether the policy was made, and picked, without a look at this log.
+        method: "sets", "replay", or "auto" to take the one that suits.
+        seed: The seed for the order of the episodes. Never take the best of several.
+
+    Returns:
+        The certified value, an estimate, and any certified gain. Print it for a summary.
+
+    Raises:
+        InputError: The log breaks a stated range, the policy does not fit it, or the method
+            cannot answer this question.
+        LimitError: The job would not fit in memory.
+
+    Examples:
+        >>> import ocerl
+        >>> model = ocerl.instances.appendix_f(horizon=5)
+        >>> log = ocerl.Log.sample(model, episodes=2000)
+        >>> best = ocerl.plan(model, "mean", objective="static")
+        >>> options = {"objective": "static", "reward_range": (0, 1), "independent": True}
+        >>> fit = ocerl.certify(log, best.policy, "mean", **options)
+        >>> 0.9 * best.value < fit.certified_value < best.value
+        True
     """
-    risk, objective = parse_risk(risk), checked_objective(objective)
-    if not isinstance(log, Log | Counts):
-        raise InputError(f"cannot certify from a {type(log).__name__}; pass ocerl.read_log(...)")
-    model = ConfidenceModel.from_counts(
-        log.counts(), delta=delta, reward_range=reward_range, stationary=stationary
+    question = Question.of(
+        log,
+        risk,
+        objective=objective,
+        delta=delta,
+        seed=seed,
+        reward_range=reward_range,
+        return_range=return_range,
+        start=start,
+        stationary=stationary,
+        discount=discount,
+        terminal_value=terminal_value,
     )
-    given, nested = LoggedPolicy(policy, model), objective == "dynamic" or risk.time_consistent
-    if isinstance(policy, BudgetPolicy):
-        grid, own = _own_grid(model, policy), np.ravel(policy.first_budget())
-    else:
-        grid, own = NO_BUDGET if nested else budget_grid(model, risk), None
-    backup = RobustBackup(model, risk, grid, nested)
-    start, gains, q = _follow(backup, given, objective)
-    first = start.lower.argmax(axis=-1) if own is None else own - grid.low
-    return CertifiedFit.of(
-        log, backup, objective, delta, policy, start.lower, start.estimate.copy, first, gains, q
-    )
-
-
-def _follow(
-    backup: RobustBackup, given: LoggedPolicy, objective: ObjectiveName
-) -> tuple[Values, list[Gain], tuple[Floats, ...]]:
-    """Back up a fixed policy's lower value and its plain estimate."""
-    model, grid = backup.model, backup.grid
-    over_actions = backup.risk if backup.nested and objective == "static" else Mean()
-
-    def follow(h: int, Q: ActionValues) -> tuple[Values, Gain]:
-        chances = given.chances(h, grid)
-        worst, best = (backup.sure(total, h) for total in (model.floor(h), model.ceiling(h)))
-        lower, estimate = map(given.widened, (Q.lower, Q.estimate), worst)
-        seen = model.steps[h].visits[:, :, None] > 0
-        hope = given.widened(np.where(seen, Q.if_known, best.lower[:, None]), best.lower)
-        V = Values(*(over_actions.solve(x, chances)[0] for x in (lower, estimate)))
-        return V, Gain.largest(chances * (hope - lower))
-
-    return _induct(backup, follow)
-
-
-def _plain_estimates(backup: RobustBackup, policy: Policy, objective: ObjectiveName) -> Floats:
-    """The learner's own estimates are shrunk, so the summary's takes a pass of its own."""
-    return _follow(backup, LoggedPolicy(policy, backup.model), objective)[0].estimate
-
-
-def _induct(
-    backup: RobustBackup, choose: Callable[[int, ActionValues], tuple[Values, Any]]
-) -> tuple[Values, list[Any], tuple[Floats, ...]]:
-    """The values at the start, each step's choice, and without a budget each step's lower Q."""
-    counts, choices, q = backup.model.counts, [], []
-    for stage in backward_induction(counts.horizon, backup.terminal(), backup, choose):
-        choices.append(stage.choice)
-        if backup.grid is NO_BUDGET:
-            q.append(stage.Q.lower.reshape(*counts.batch, len(counts.states), -1).copy())
-    return backup.start(stage.V), choices[::-1], tuple(q[::-1])
-
-
-def _at(values: Floats, choice: Ints) -> Floats:
-    return np.take_along_axis(values, choice[..., None], axis=-1)[..., 0]
-
-
-def _policy(
-    backup: RobustBackup,
-    objective: ObjectiveName,
-    actions: Sequence[Ints],
-    first: Ints,
-    logged: Floats,
-) -> Policy:
-    """In a state that it never saw, the policy prefers the actions that were logged most."""
-    counts, grid = backup.model.counts, backup.grid
-    budgets = () if backup.nested else (-1,)
-    shape = (*counts.batch, *budgets, len(counts.states))
-    common: dict[str, Any] = {
-        "table": tuple(table.swapaxes(1, 2).reshape(shape) for table in actions),
-        "states": counts.states,
-        "actions": counts.actions,
-        "risk": backup.risk,
-        "objective": objective,
-        "fallback": tuple((-logged.sum(axis=(0, 1))).argsort(kind="stable").tolist()),
-    }
-    if backup.nested:
-        return MarkovPolicy(**common)
-    initial = (grid.low + first.astype(np.int64)).reshape(counts.batch)[()]
-    firsts = tuple(grid.first(h) for h in range(1, counts.horizon + 1))
-    return BudgetPolicy(**common, unit=grid.unit, first=firsts, initial=initial)
-
-
-def _own_grid(model: ConfidenceModel, policy: BudgetPolicy) -> BudgetGrid:
-    """The budgets that the policy can come to hold."""
-    if policy.credits is not None:
+    if independent not in (True, False):
+        raise InputError(f"independent is {independent!r}; pass True or False")
+    if not independent and method not in ("auto", "sets") and method in METHODS:
         raise InputError(
-            "this policy's budget follows estimated rewards and not those paid, so it cannot be "
-            "certified; pass a policy from plan or from the certified learner"
+            f"{method} cannot certify a policy on the log that it was made from; if this one was "
+            "made without it, say so with independent=True (--independent)"
         )
-    least, most = spent_units(model.rewards[[0, -1]], policy.unit).tolist()
-    j = policy.first_budget()
-    if model.banded:  # any larger reward is possible, so reach the low end of each of its tables
-        falls = (-((first - int(j.min())) // h) for h, first in enumerate(policy.first[1:], 1))
-        most = max([most, *falls])
-    return BudgetGrid(policy.unit, int(j.min()), int(j.max()), least, most, policy.offset)
+    method = "sets" if method == "auto" and not independent else method
+    random = not getattr(policy, "deterministic", False)
+    found = _method(method, log, question, random=random).certify(log, policy, question)
+    return CertifiedFit._of(log, found)
+
+
+def _method(name: str, data: Log | Counts, question: Question, *, random: bool = False) -> Method:
+    """The method asked for. "auto" goes by the question and the log's size, never its outcomes."""
+    if name not in ("auto", *METHODS):
+        raise InputError(f"unknown method {name!r}; pass auto or one of {', '.join(METHODS)}")
+    of_the_return = _is_risk_of_the_return(question, random)
+    if name == "auto":
+        name = "replay" if of_the_return and _replay_suits(data, question) else "sets"
+    if name != "sets" and not of_the_return:
+        raise InputError(
+            f"{name} bounds a risk of the total return, and dynamic {question.risk} is not one; "
+            "use the static objective, or method='sets'"
+        )
+    if _seems_continuous(data):
+        raise InputError(
+            "a certificate needs states that recur, and this log's seem continuous; bin them "
+            "with --bins (in Python, read_log(..., bins=))"
+        )
+    return cast(Method, import_module(f"{__package__}.{METHODS[name]}.method"))
+
+
+def _is_risk_of_the_return(question: Question, random: bool) -> bool:
+    """Whether the objective depends on the law of the total return alone."""
+    objective = question.objective
+    if objective.name == "static" or isinstance(objective.risk, Mean):
+        return True
+    return objective.risk.time_consistent and objective.discount == 1 and not random
+
+
+def _replay_suits(data: Log | Counts, question: Question) -> bool:
+    if question.reward_range == UNBOUNDED or (isinstance(data, Log) and data.adaptive):
+        return True
+    if isinstance(data, Counts):
+        # A table is replayed step by step, and on few states that loses more than it gains.
+        pooling_wins = question.stationary and len(data.states) <= data.horizon
+        if pooling_wins or not can_split(data):
+            return False
+    return data.episodes >= FEWEST_TO_SPLIT
+
+
+def _seems_continuous(data: Log | Counts) -> bool:
+    """Whether the states are points, or are many and almost never repeat."""
+    if isinstance(data, Counts):
+        return False
+    return not data.tabular or len(data.states) > max(_MANY_STATES, 0.9 * len(data.step))

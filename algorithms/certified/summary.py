@@ -1,198 +1,275 @@
-"""A certificate, as data and in plain words."""
+"""A certificate and all that is reported with it. Only the certified value is computed at once."""
 
-import textwrap
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from decimal import ROUND_FLOOR, Context, Decimal
 from functools import cached_property
-from typing import Any
+from os import PathLike
+from typing import Any, Self
 
 import numpy as np
 
-from ocerl.algorithms.certified.confidence.advice import Gain, estimated_risk, where_data_would_help
-from ocerl.algorithms.certified.confidence.backup import RobustBackup
-from ocerl.algorithms.certified.confidence.model import ConfidenceModel
+from ocerl.algorithms.certified import changes, gain, wording
+from ocerl.algorithms.certified.certificate import GAIN_SHARE, BettingCertificate, Certificate
+from ocerl.algorithms.certified.given import LoggedPolicy
 from ocerl.algorithms.fit import Fit
-from ocerl.base.arrays import Floats, Ints
+from ocerl.base.errors import InputError
 from ocerl.mdp.counts import Counts
 from ocerl.mdp.log import Log
-from ocerl.mdp.policy import Policy
-from ocerl.mdp.solve.induction import ObjectiveName
-from ocerl.mdp.step import ENDED, UNKNOWN
+from ocerl.mdp.step import ENDED
+
+_KEYS = (
+    *("method", "verdict", "certified_gain", "estimate", "estimate_interval", "logged_value"),
+    *("logged_interval", "projected_episodes", "changes", "more_data", "worst_possible"),
+    *("horizon", "discount", "reward_range", "return_range", "stationary", "episodes"),
+    *("held_out_episodes", "complete_episodes", "episodes_ended_early", "episodes_cut_off"),
+    *("rows_left_out", "steps_cut_short", "assumptions", "fallback"),
+)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class CertifiedFit(Fit):
-    """A policy with a lower bound on its value. `q` holds lower values, if there is no budget."""
+    """A policy with a lower bound on its value, and a comparison with the logged practice.
 
+    `learn` and `certify` return it. Printed, it is a report in plain words. For a batch of trials
+    it has the certified values and the estimates, and the other findings are None or empty.
+
+    Examples:
+        >>> import ocerl
+        >>> log = ocerl.Log.sample(ocerl.instances.appendix_f(horizon=5), episodes=2000)
+        >>> fit = ocerl.learn(log, "mean", objective="static", reward_range=(0, 1))
+        >>> fit.method, fit.certified_gain > 0
+        ('replay', True)
+    """
+
+    method: str
+    """How it was certified: "sets", "replay" or "weights"."""
+    assumptions: list[str] = field(repr=False)
+    """What the certificate rests on, which the log cannot check."""
+    worst_possible: float = field(repr=False)
+    """The lowest return that the ranges allow."""
+    horizon: int | None = field(repr=False)
+    """The steps in an episode, or None if there is no end."""
+    discount: float = field(repr=False)
+    """The factor on each later step."""
+    reward_range: list[float] | None = field(repr=False)
+    """As it was given."""
+    return_range: list[float] | None = field(repr=False)
+    """As it was given."""
+    stationary: bool = field(repr=False)
+    """Whether the steps were taken to share one law."""
     _data: Log | Counts = field(repr=False)
-    _backup: RobustBackup = field(repr=False)
-    _estimates: Callable[[], Floats] = field(repr=False)
-    _first_budget: Ints = field(repr=False)
-    _gains: Sequence[Gain] = field(repr=False)
+    _certificate: Certificate = field(repr=False)
 
     @classmethod
-    def of(
-        cls,
-        data: Log | Counts,
-        backup: RobustBackup,
-        objective: ObjectiveName,
-        delta: float,
-        policy: Policy,
-        lowers: Floats,
-        estimates: Callable[[], Floats],
-        first_budget: Ints,
-        gains: Sequence[Gain],
-        q: tuple[Floats, ...],
-    ) -> "CertifiedFit":
-        """Read the values off at each trial's first budget, given as a place on the grid."""
-        model = backup.model
-        lower = _for_user(lowers[np.arange(model.trials), first_budget], model)
+    def _of(cls, data: Log | Counts, certificate: Certificate) -> Self:
+        question, lower = certificate.question, certificate.lower(certificate.delta)
+        value = lower if isinstance(data, Counts) and data.batch else lower.item()
+        assumptions = wording.assumptions(data, certificate)
+        reward_range, return_range = (
+            list(stated) if np.isfinite(stated[0]) else None
+            for stated in (question.reward_range, question.return_range)
+        )
         return cls(
             algorithm="certified",
-            risk=backup.risk,
-            objective=objective,
-            delta=delta,
-            policy=policy,
-            value=lower,
-            certified_value=lower,
-            guarantee=(
-                f"With probability at least {_percent(delta)}, the policy as deployed is worth at "
-                f"least the certified value, provided that {'; '.join(_assumptions(model))}."
-            ),
-            q=q,
+            risk=question.risk,
+            objective=question.objective.name,
+            delta=question.delta,
+            policy=certificate.policy,
+            value=value,
+            certified_value=value,
+            guarantee=wording.guarantee(question.delta, assumptions),
+            q=certificate.q,
+            method=certificate.method,
+            assumptions=assumptions,
+            worst_possible=question.returns[0],
+            horizon=None if question.endless else data.horizon,
+            discount=question.objective.discount,
+            reward_range=reward_range,
+            return_range=return_range,
+            stationary=question.stationary,
             _data=data,
-            _backup=backup,
-            _estimates=estimates,
-            _first_budget=first_budget,
-            _gains=gains,
+            _certificate=certificate,
         )
+
+    @cached_property
+    def certified_gain(self) -> float | None:
+        """At most the policy's value less the logger's, with probability 1 − δ; None if not > 0."""
+        if self._not_compared or self.certified_value <= self.logged_value:
+            return None
+        return gain.certified_gain(self._certificate, self.certified_value, self._logger_upper)
+
+    @property
+    def verdict(self) -> str:
+        """Whether the policy is certified better than the logged practice, in one sentence."""
+        return wording.verdict(self.certified_gain, self._not_compared)
 
     @cached_property
     def estimate(self) -> Any:
-        """The policy's value if the observed frequencies were the truth."""
-        backup, first = self._backup, self._first_budget
-        if backup.nested:
-            return _for_user(self._estimates()[np.arange(len(first)), first], backup.model)
-        return _for_user(estimated_risk(backup, self.policy, first), backup.model)
+        """The best guess at the policy's value, from episodes that did not choose it.
+
+        The method "sets" holds none out, so its estimate of a policy that it learned runs high.
+        """
+        estimate = self._certificate.estimate()
+        if self._batch:
+            return estimate
+        return float(np.clip(estimate.item(), *self.estimate_interval or ()))
 
     @cached_property
-    def logged_returns(self) -> Floats:
-        """The total reward of each episode that was not cut off. A count table has none."""
-        log = self._data
-        if not isinstance(log, Log):
-            return np.empty(0)
-        starts = np.flatnonzero(log.step == 1)
-        last = np.append(starts[1:], len(log.step)) - 1
-        complete = (log.next_state[last] == ENDED) | (log.step[last] == log.horizon)
-        returns: Floats = np.add.reduceat(log.reward, starts)[complete]
-        return returns
+    def estimate_interval(self) -> list[float] | None:
+        """[low, high], which holds the policy's value with probability 1 − δ."""
+        if self._batch:
+            return None
+        high = self._certificate.upper(self.delta * GAIN_SHARE)
+        return [self.certified_value, max(high, self.certified_value)]
 
     @cached_property
-    def _details(self) -> dict[str, Any]:
-        model, returns = self._backup.model, self.logged_returns
-        logged = self.risk.solve(returns, np.array(1 / len(returns)))[0] if len(returns) else None
-        single = not model.counts.batch
-        return {
-            "estimate": np.asarray(self.estimate).tolist(),
-            "logged_value": None if logged is None else float(logged),
-            "worst_possible": model.floor(1),
-            "episodes": model.counts.episodes,
-            "complete_episodes": len(returns) if isinstance(self._data, Log) else None,
-            "horizon": model.horizon,
-            "reward_range": list(model.reward_range),
-            "steps_cut_short": _steps_cut_short(model),
-            "stationary": model.stationary,
-            "assumptions": _assumptions(model),
-            "more_data": where_data_would_help(
-                self._backup, self.policy, self._first_budget, self._gains
-            )
-            if single
-            else [],
-            "fallback": [str(self.policy.actions[a]) for a in self.policy.fallback],
-        }
+    def logged_value(self) -> float | None:
+        """The best guess at the risk of the logger's whole return, cut-off episodes included."""
+        return None if self._logger is None else self._logger.estimate().item()
+
+    @cached_property
+    def logged_interval(self) -> list[float] | None:
+        """[low, high] for that value. `certified_gain` is measured from the high end."""
+        if self._logger is None or (isinstance(self._data, Log) and self._data.adaptive):
+            return None
+        return [self._logger.lower(self._logger.delta).item(), self._logger_upper]
+
+    @cached_property
+    def projected_episodes(self) -> int | None:
+        """If no gain is shown, about how many episodes would show the estimated one. No promise."""
+        ours, theirs = self._certificate, self._logger
+        if self._not_compared or self.certified_gain or not isinstance(ours, BettingCertificate):
+            return None
+        assert theirs is not None
+        factor = gain.projected_factor(ours, theirs, self.certified_value, self._logger_upper)
+        return None if factor is None else round(float(f"{1.05 * factor * self.episodes:.2g}"))
+
+    @property
+    def changes(self) -> list[dict[str, Any]]:
+        """Where the policy departs from the logged practice, the most important first."""
+        return self._places[0]
+
+    @property
+    def more_data(self) -> list[dict[str, Any]]:
+        """The states and actions whose lack of rows costs the certificate most."""
+        return self._places[1]
+
+    @property
+    def fallback(self) -> list[str]:
+        """The actions that the policy prefers, in order, in a state that it has no rule for."""
+        return [str(self.policy.actions[a]) for a in getattr(self.policy, "fallback", ())]
+
+    @property
+    def episodes(self) -> int:
+        """The number of episodes in the log."""
+        return self._data.episodes
+
+    @property
+    def held_out_episodes(self) -> int:
+        """Those that were kept from every choice, to test the policy."""
+        return self._certificate.held_out
+
+    @property
+    def complete_episodes(self) -> int | None:
+        """Those that terminated or reached the horizon. A count table does not say."""
+        cut_off = self.episodes_cut_off
+        return None if cut_off is None else self.episodes - cut_off
+
+    @cached_property
+    def episodes_ended_early(self) -> int | None:
+        """Those that terminated before the horizon."""
+        return self._data.episodes_ended_early if isinstance(self._data, Log) else None
+
+    @cached_property
+    def episodes_cut_off(self) -> int | None:
+        """Those that stop before the horizon, though they did not terminate."""
+        return self._data.episodes_cut_off if isinstance(self._data, Log) else None
+
+    @property
+    def rows_left_out(self) -> int:
+        """The rows of the source that lay past the horizon."""
+        return self._data.rows_left_out if isinstance(self._data, Log) else 0
+
+    @cached_property
+    def steps_cut_short(self) -> int:
+        """The last steps that have no rows to go by, although some episode went on to them."""
+        data = self._data
+        if self.stationary:
+            return 0
+        if isinstance(data, Log):
+            reached = int(data.step.max())
+            after = data.next_state[data.step == reached]
+        else:
+            reached = sum(bool(step.totals.any()) for step in data.steps)
+            after = data.step(reached).next_state
+        return int((after != ENDED).any()) * (data.horizon - reached)
 
     def summary(self) -> dict[str, Any]:
-        return super().summary() | self._details
+        """The result as plain data.
+
+        Returns:
+            Every attribute other than `policy` and `q`, in types that JSON can hold.
+        """
+        facts = {key: getattr(self, key) for key in _KEYS}
+        return super().summary() | facts | {"estimate": np.asarray(self.estimate).tolist()}
+
+    def plot(self, path: str | PathLike[str] | None = None) -> Any:
+        """Draw the estimated distribution of the policy's return beside the logger's.
+
+        Args:
+            path: A file to save the picture in, such as "returns.png" or "returns.pdf".
+
+        Returns:
+            The matplotlib figure.
+
+        Raises:
+            InputError: The data do not show the logger's returns.
+
+        Examples:
+            >>> import ocerl
+            >>> log = ocerl.Log.sample(ocerl.instances.appendix_f(horizon=5), episodes=500)
+            >>> fit = ocerl.learn(log, "cvar:0.25", objective="static", reward_range=(0, 1))
+            >>> figure = fit.plot("returns.png")
+        """
+        from ocerl.algorithms.certified.plot import returns_figure
+
+        if self._logger is None:
+            raise InputError("these data do not show the logger's returns; pass a log of episodes")
+        figure = returns_figure(self._data, self._certificate, self._logger, self.summary())
+        if path is not None:
+            figure.savefig(path, dpi=110)
+        return figure
 
     def __str__(self) -> str:
-        if self._backup.model.counts.batch:
+        if self._batch:
             return super().__str__()
-        facts, measure = self._details, self.risk.describe()
-        scope = "of the total return" if self.objective == "static" else "applied at every step"
-        # A lower bound is shown rounded down.
-        value = f"{float(Context(6, ROUND_FLOOR).create_decimal(repr(self.certified_value))):g}"
-        lines = [
-            f"Certified value: {value}",
-            f"With probability at least {_percent(self.delta)}, the policy is worth at least "
-            f"{value} at horizon {facts['horizon']}, as measured by the {measure}, {scope} "
-            f"({self.objective} {self.risk}). This assumes that:",
-            *(f"  - {assumption}" for assumption in facts["assumptions"]),
-        ]
-        if self.certified_value <= facts["worst_possible"] + 1e-9 * abs(facts["worst_possible"]):
-            lines.append(
-                "That is the worst return possible: this log is too small to promise more "
-                "of this policy."
-            )
-        if facts["steps_cut_short"]:
-            lines.append(
-                f"No logged episode goes past step {facts['horizon'] - facts['steps_cut_short']}, "
-                "and the later steps count as the worst. Pass that horizon, or pool the steps."
-            )
-        lines += ["", f"Plain estimate, with no guarantee: {self.estimate:.6g}"]
-        if facts["logged_value"] is not None:
-            lines.append(
-                f"Logged returns: {facts['logged_value']:.6g}, the {measure} of the totals of "
-                f"{facts['complete_episodes']:,} complete episodes out of {facts['episodes']:,}"
-            )
-        if facts["more_data"]:
-            lines += ["", "More data would help most at:", *map(_place, facts["more_data"])]
-        if facts["fallback"]:
-            lines += [
-                "",
-                "In a state that it has no rule for, the policy takes the first allowed of: "
-                f"{', '.join(facts['fallback'][:5])}{', ...' * (len(facts['fallback']) > 5)}. "
-                "The certificate assumes the worst there.",
-            ]
-        return "\n".join(textwrap.fill(line, 88, break_on_hyphens=False) for line in lines)
+        return wording.report(self.summary(), self.risk, self._certificate.remarks())
 
+    @property
+    def _batch(self) -> bool:
+        return isinstance(self._data, Counts) and bool(self._data.batch)
 
-def _for_user(values: Floats, model: ConfidenceModel) -> Any:
-    return values if model.counts.batch else float(values[0])
+    @cached_property
+    def _logger(self) -> BettingCertificate | None:
+        return gain.logged_practice(self._data, self._certificate.question)
 
+    @cached_property
+    def _logger_upper(self) -> float:
+        assert self._logger is not None
+        return self._logger.upper(self.delta * GAIN_SHARE)
 
-def _steps_cut_short(model: ConfidenceModel) -> int:
-    """The last steps that have no sets although some episode went on to them."""
-    reached = sum(bool(step.blocks) for step in model.steps[1:])
-    went_on = (model.counts.step(reached).next_state != ENDED).any()
-    return int(went_on) * (model.horizon - reached)
+    @property
+    def _not_compared(self) -> str:
+        reason = gain.why_not_compared(self._data, self._certificate.question)
+        return reason or "these data do not show the logger's returns" * (self._logger is None)
 
-
-def _percent(delta: float) -> str:
-    return f"{(100 - 100 * Decimal(str(delta))).normalize():f}%"
-
-
-def _place(place: dict[str, Any]) -> str:
-    action = "no action given" if place["action"] is None else f"action {place['action']}"
-    return (
-        f"  - state {place['state']}, {action}: {place['rows']:,} rows, "
-        f"{place['share']:.0%} of the possible gain"
-    )
-
-
-def _assumptions(model: ConfidenceModel) -> list[str]:
-    lowest, highest = model.reward_range
-    assumptions = [
-        "episodes are independent, and will start as the logged ones did",
-        "the state is Markov",
-        "nothing unrecorded drove both the logged actions and their outcomes",
-        f"one step pays between {lowest:g} and {highest:g}, and is logged as paid",
-    ]
-    if model.stationary:
-        assumptions.append("every step has the same law")
-    if any((step.next_state == UNKNOWN).any() for step in model.counts.steps[:-1]):
-        assumptions.append(
-            "no episode was cut off because of where its last step led (nor, where rewards take "
-            "many values, because of that step's reward and the past together)"
+    @cached_property
+    def _places(self) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+        data, certificate = self._data, self._certificate
+        if self._batch or (usage := certificate.usage()) is None:
+            return certificate.changes(), []
+        actions = LoggedPolicy(self.policy, data).actions
+        rows = changes.logged_rows(data, certificate.question, len(actions))
+        return (
+            changes.changes(data, certificate.question, usage, rows, actions),
+            changes.where_data_would_help(data, usage, rows, actions),
         )
-    return assumptions

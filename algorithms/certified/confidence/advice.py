@@ -1,21 +1,16 @@
 """Follow a policy through the log's own frequencies, for an estimate and for advice on data."""
 
-from collections.abc import Hashable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from ocerl.algorithms.certified.certificate import Usage
 from ocerl.algorithms.certified.confidence.backup import RobustBackup
-from ocerl.algorithms.certified.confidence.model import ConfidenceModel
+from ocerl.algorithms.certified.given import LoggedPolicy
 from ocerl.base.arrays import Floats, Ints
-from ocerl.base.errors import InputError
-from ocerl.mdp.model import positions
-from ocerl.mdp.policy import NO_CHOICE, Policy
-from ocerl.mdp.solve.budgets import BudgetGrid
 from ocerl.mdp.solve.induction import greedy
 from ocerl.mdp.step import ENDED, UNKNOWN
-
-_PLACES = 5
 
 
 class Gain(NamedTuple):
@@ -27,91 +22,45 @@ class Gain(NamedTuple):
     @classmethod
     def largest(cls, gains: Floats) -> "Gain":
         """From the gain of each action, on the last axis."""
-        return cls(*greedy(np.maximum(gains, 0)))
+        size, action = greedy(np.maximum(gains, 0))
+        return cls(np.minimum(size, 1e30).astype(np.float32), action)
 
 
-class LoggedPolicy:
-    """A policy in a log's indices, matched by label.
-
-    `actions` has the log's, then those that only the policy has, then None for no action at all.
-    """
-
-    def __init__(self, policy: Policy, model: ConfidenceModel) -> None:
-        counts = model.counts
-        if not isinstance(policy, Policy):
-            raise InputError(f"cannot certify a {type(policy).__name__}; pass a tabular policy")
-        if policy.horizon != counts.horizon:
-            raise InputError(
-                f"the policy has {policy.horizon} steps and the log {counts.horizon}; match them"
-            )
-        if policy.batch not in ((), counts.batch):
-            raise InputError(f"this holds the policies of {policy.batch[0]} trials; pass just one")
-        known, logged = positions(policy.states), positions(counts.actions)
-        self._state = np.array([known.get(str(state), -1) for state in counts.states])
-        if self._state.max() < 0:
-            raise InputError("the log has none of the policy's states; use the policy's labels")
-        others = [action for action in policy.actions if str(action) not in logged]
-        index = positions([*counts.actions, *others])
-        self.actions: list[Hashable] = [*counts.actions, *others, None]
-        self._action = np.array([index[str(action)] for action in policy.actions])
-        self._fallback = self._action[policy.fallback[0]] if policy.fallback else len(index)
-        self._policy, self._trial = policy, np.arange(model.trials) * bool(policy.batch)
-
-    def chances(self, h: int, grid: BudgetGrid) -> Floats:
-        """[trials, S, budgets, actions]: the probability of each action at step h."""
-        j = grid.first(h) + np.arange(grid.size(h))
-        trial, state, j = np.broadcast_arrays(self._trial[:, None, None], self._state[:, None], j)
-        entry = self._policy.at(h, trial, j, state)
-        chances = np.zeros((*state.shape, len(self.actions)))
-        if self._policy.deterministic:
-            chosen = (entry != NO_CHOICE)[..., None]
-            np.put_along_axis(chances, self._action[entry][..., None], chosen, axis=-1)
-        else:
-            chances[..., self._action] = entry
-        chances[state < 0] = 0
-        chances[..., self._fallback] += ~chances.any(axis=-1)
-        return chances
-
-    def widened(self, Q: Floats, value: Floats) -> Floats:
-        """Q on all of `actions`, with value [budgets] for those that the log lacks."""
-        lacking = np.broadcast_to(value[:, None], (*Q.shape[:-1], len(self.actions) - Q.shape[-1]))
-        return np.concatenate([Q, lacking], axis=-1)
+def chances(policy: LoggedPolicy, backup: RobustBackup, h: int) -> Floats:
+    """[trials, S, budgets, actions]: the probability of each action at step h."""
+    trial, state, place = np.indices((*backup.model.steps[h].visits.shape[:2], backup.grid.size(h)))
+    return policy.chances(h, trial, backup.grid.first(h) + place, state)
 
 
-def estimated_risk(backup: RobustBackup, policy: Policy, first_budget: Ints) -> Floats:
+def estimated_risk(backup: RobustBackup, policy: LoggedPolicy, first_budget: Ints) -> Floats:
     """[trials]: the risk of the total return, with rewards rounded down to the budget's grid."""
-    model, grid = backup.model, backup.grid
+    model, grid, question = backup.model, backup.grid, backup.model.question
     start, returns, masses = grid.budgets(1)[first_budget][:, None], [], []
-    for h, acting, after in _walk(backup, LoggedPolicy(policy, model), first_budget):
+    for h, acting, after in _walk(backup, policy, first_budget):
         seen = model.steps[h].visits[:, :, None] > 0
         blind = acting.sum(axis=(1, 3)) - (acting[..., : seen.shape[-1]] * seen).sum(axis=(1, 3))
-        paid = start - grid.budgets(h + 1)
-        returns += [start - grid.budgets(h) + model.floor(h), paid + model.floor(h), paid]
+        paid, worst = start - grid.budgets(h + 1), question.rest(h)[0]
+        returns += [start - grid.budgets(h) + worst, paid + worst, paid]
         masses += [blind * (blind > 1e-14), after[:, UNKNOWN], after[:, ENDED]]
-    return backup.risk.solve(np.hstack(returns), np.hstack(masses))[0]
+    last = question.objective.weight(h + 1) * question.terminal(len(model.counts.states))
+    returns.append((paid[:, None] + last[:, None]).reshape(model.trials, -1))
+    masses.append(after[:, :UNKNOWN].reshape(model.trials, -1))
+    return question.risk.solve(np.hstack(returns), np.hstack(masses))[0]
 
 
-def where_data_would_help(
-    backup: RobustBackup, policy: Policy, first_budget: Ints, gains: Sequence[Gain]
-) -> list[dict[str, Any]]:
-    """The states and actions with the largest gains, each weighted by the chance of being there."""
-    counts, followed = backup.model.counts, LoggedPolicy(policy, backup.model)
-    states, actions = counts.states, followed.actions
-    total, rows = np.zeros((2, len(states), len(actions)))
-    for (h, acting, _), gain in zip(_walk(backup, followed, first_budget), gains, strict=True):
-        np.add.at(total, (np.arange(len(states))[:, None], gain.action), acting.sum(-1) * gain.size)
-        rows[:, : len(counts.actions)] += counts.visits(h)
-    ranked = np.unravel_index((-total).argsort(axis=None, kind="stable")[:_PLACES], total.shape)
-    return [
-        {
-            "state": str(states[s]),
-            "action": None if actions[a] is None else str(actions[a]),
-            "rows": int(rows[s, a]),
-            "share": float(total[s, a] / total.sum()),
-        }
-        for s, a in zip(*ranked, strict=True)
-        if total[s, a] > 0
-    ]
+def usage(
+    backup: RobustBackup, policy: LoggedPolicy, first_budget: Ints, gains: Sequence[Gain]
+) -> Usage:
+    """Where the policy goes, and each pair's gain, weighted by the chance of being there."""
+    question, states = backup.model.question, np.arange(len(backup.model.counts.states))
+    visits = np.zeros((backup.model.counts.horizon, len(states), len(policy.actions)))
+    shortage = np.zeros(visits.shape[1:])
+    for (h, acting, _), gain in zip(_walk(backup, policy, first_budget), gains, strict=True):
+        weight = question.objective.weight(h)
+        visits[0 if question.endless else h - 1] += weight * acting[0].sum(axis=1)
+        worth = acting.sum(-1) * gain.size * (weight if question.objective.nested else 1)
+        np.add.at(shortage, (states[:, None], gain.action), worth)
+    return Usage(visits, shortage)
 
 
 def _walk(
@@ -136,4 +85,4 @@ def _walk(
         if h:
             yield h, acting, after
         if h < model.horizon:
-            acting = after[:, :S, :, None] * policy.chances(h + 1, grid)
+            acting = after[:, :S, :, None] * chances(policy, backup, h + 1)

@@ -11,20 +11,23 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from ocerl.algorithms.certified.betting import utility
 from ocerl.algorithms.certified.confidence.model import Block, ConfidenceModel
-from ocerl.algorithms.certified.confidence.worst import mean, utility, worst_mean, worst_risk
+from ocerl.algorithms.certified.confidence.worst import mean, worst_mean, worst_risk
+from ocerl.algorithms.certified.question import UNBOUNDED
+from ocerl.algorithms.certified.shrinkage import squared
 from ocerl.base.arrays import Floats, Ints
-from ocerl.base.errors import InputError
 from ocerl.base.limits import MAX_CELLS, require_room
-from ocerl.mdp.solve.budgets import MAX_OVERDRAFT, BudgetGrid, lattice_unit, spent_units
+from ocerl.mdp.solve.budgets import MAX_OVERDRAFT, BudgetGrid, logged_resolution
+from ocerl.mdp.solve.objective import Objective
 from ocerl.mdp.step import UNKNOWN
-from ocerl.risk.utilities import CVaR, Risk
 
 NO_BUDGET = BudgetGrid(unit=np.inf, low=0, high=0, least=0, most=0)
 MAX_WORK = 10**10
 """The most cells × budgets, summed over the steps."""
 _GRID_WORK = 5 * 10**7
 """A grid that is not the rewards' own lattice is as fine as this much work allows."""
+_CELLS_OF_NO_ROWS = 2
 _AT_ONCE = 1 << 16
 _TILT = 1e-11
 """The estimate's utility gains this much slope, so that the mean return breaks its ties."""
@@ -50,32 +53,42 @@ class ActionValues(NamedTuple):
 
 @dataclass(frozen=True)
 class RobustBackup:
-    """With `nested`, a value is the risk of reward plus next value; without, E u(return − b)."""
+    """A value is the risk of reward plus next value if nested, and otherwise E u(return − b)."""
 
     model: ConfidenceModel
-    risk: Risk
     grid: BudgetGrid
-    nested: bool
 
     def __post_init__(self) -> None:
         H, remedy = self.model.horizon, "pass a larger epsilon, or use the dynamic objective"
-        table = self.grid.size(H + 1) * self.model.steps[H].visits.size
-        require_room(table, "budgets × states × actions", remedy, limit=MAX_CELLS // 5)
-        work = sum(_cells(self.model, h) * self.grid.size(h) for h in range(1, H + 1))
+        pairs, sizes = self.model.steps[H].visits.size, list(map(self.grid.size, range(1, H + 2)))
+        require_room(sizes[H] * pairs, "budgets × states × actions", remedy, limit=MAX_CELLS // 5)
+        states = sum(sizes) * pairs // len(self.model.counts.actions)
+        require_room(states, "budgets × states over all steps", remedy)
+        work = sum(_cells(self.model, h) * sizes[h - 1] for h in range(1, H + 1))
         require_room(work, "outcomes × budgets over all steps", remedy, limit=MAX_WORK)
 
-    def sure(self, total: float, h: int) -> Values:
-        """[budgets]: the value at step h of a return that is certain to be `total`."""
-        if self.nested:
-            return Values(*np.full((2, self.grid.size(h)), total))
-        t = total - self.grid.budgets(h)
-        u = utility(self.risk, t)
+    @property
+    def objective(self) -> Objective:
+        """What is certified."""
+        return self.model.question.objective
+
+    def sure(self, total: float | Floats, h: int) -> Values:
+        """[..., budgets]: the value at step h if the rest is sure to pay `total`."""
+        rest = np.asarray(total, dtype=np.float64)[..., None]
+        if self.objective.nested:
+            return Values(*[rest.repeat(self.grid.size(h), axis=-1)] * 2)
+        t = self.objective.weight(h) * rest - self.grid.budgets(h)
+        u = utility(self.objective.risk, t)
         return Values(u, u + _TILT * t)
 
     def terminal(self) -> Values:
-        """The values after step H."""
-        shape = (*self.model.steps[0].visits.shape[:2], self.grid.size(self.model.horizon + 1))
-        return Values(*(np.broadcast_to(x, shape) for x in self.sure(0, self.model.horizon + 1)))
+        """The values after step H. With no horizon, the lower one takes the worst of the rest."""
+        model, after = self.model, self.model.horizon + 1
+        values = self.sure(model.question.terminal(len(model.counts.states)), after)
+        if model.question.endless:
+            values = values._replace(lower=self.sure(model.floor(after), after).lower)
+        shape = (*model.steps[0].visits.shape[:2], self.grid.size(after))
+        return Values(*(np.broadcast_to(x, shape) for x in values))
 
     def __call__(self, h: int, V: Values) -> ActionValues:
         """The action values at step h. A pair that was not seen is worth the worst return."""
@@ -93,9 +106,9 @@ class RobustBackup:
         for block, values in self._through_sets(0, V):
             value[:, block.trial] = values[:2]
         lower, estimate = value
-        if not self.nested:
+        if not self.objective.nested:
             b = self.grid.budgets(1)
-            lower, estimate = lower + b - self.model.horizon * self._overdraft(), estimate + b
+            lower, estimate = lower + b - self._overdraft(), estimate + b
         return Values(np.maximum(lower, self.model.floor(1)), estimate)
 
     def shifts(self, h: int, block: Block) -> Ints:
@@ -103,22 +116,28 @@ class RobustBackup:
         if h == 0:
             return np.zeros_like(block.cells.law)
         paid = np.where(block.cells.next_state == UNKNOWN, 0, block.cells.reward)
-        return self.grid.most - spent_units(paid, self.grid.unit)
+        return self.grid.shift(h, self.grid.spent(h, paid))
 
     def _overdraft(self) -> float:
-        """The most by which one step takes more off the budget than it paid."""
-        rewards, unit = self.model.rewards, self.grid.unit
+        """The most by which an episode takes more off the budget than it was paid."""
+        grid, rewards, H = self.grid, self.model.rewards, self.model.horizon
         if self.model.banded:
-            return MAX_OVERDRAFT * unit
-        return float((unit * spent_units(rewards, unit) - rewards).max())
+            return H * (MAX_OVERDRAFT * grid.unit + (grid.resolution or 0) / 2)
+        steps = range(1, H + 1 if grid.discount < 1 else 2)
+        over = (
+            grid.unit * grid.spent(h, rewards) - self.objective.weight(h) * rewards for h in steps
+        )
+        return H * float(np.mean([each.max() for each in over]))
 
     def _through_sets(self, h: int, V: Values) -> Iterator[tuple[Block, list[Floats]]]:
         """The four action values, [sets, budgets], a few sets at a time."""
-        budgets, model = self.grid.size(max(h, 1)), self.model
+        budgets, model, nested = self.grid.size(max(h, 1)), self.model, self.objective.nested
+        risk, discount = self.objective.risk_at(max(h, 1)), self.objective.discount if h else 1
         if model.banded:  # a reward above its cell's leaves a smaller budget
             V = V._replace(lower=np.minimum.accumulate(V.lower, axis=-1))
+        lowest = model.question.reward_range[0]
         # An unseen outcome's reward need not be on the grid, so it is paid here.
-        unseen = model.floor(h + 1) + (0 if self.nested or h == 0 else model.reward_range[0])
+        unseen = model.floor(h + 1) + (0 if nested or h == 0 else lowest / discount)
         tables = []
         for own, *ends in zip(V, self.sure(unseen, h + 1), self.sure(0, h + 1), strict=True):
             extra = np.broadcast_to(ends, (len(own), 2, own.shape[-1]))
@@ -130,12 +149,15 @@ class RobustBackup:
                 cells = block.cells
                 place = block.trial[:, None], cells.next_state, self.shifts(h, block)
                 lower, estimate = (table[place] for table in tables)
-                if self.nested:
-                    lower += cells.reward[..., None]
-                    estimate += cells.mean_reward[..., None]
-                    worst = worst_risk(self.risk, cells, lower)
+                if nested:
+                    lower = cells.reward[..., None] + discount * lower
+                    estimate = cells.mean_reward[..., None] + discount * estimate
+                if h and model.question.return_range != UNBOUNDED:
+                    lower = np.maximum(lower, self.sure(model.floor(h), h).lower)
+                if nested:
+                    worst = worst_risk(risk, cells, lower)
                     plain = [
-                        self.risk.solve(x.swapaxes(1, 2), cells.frequency[:, None])[0]
+                        risk.solve(x.swapaxes(1, 2), cells.frequency[:, None])[0]
                         for x in (estimate, lower)
                     ]
                     average = mean(cells.frequency, estimate)
@@ -147,27 +169,22 @@ class RobustBackup:
                 yield block, [worst, *plain, variance]
 
 
-def squared(x: Floats) -> Floats:
-    """x², kept finite where a utility of −∞ has its stand-in."""
-    clipped: Floats = x.clip(-1e120, 1e120)
-    clipped *= clipped
-    return clipped
-
-
-def budget_grid(model: ConfidenceModel, risk: Risk, epsilon: float | None = None) -> BudgetGrid:
+def budget_grid(model: ConfidenceModel) -> BudgetGrid:
     """A grid for the static objective. The sets hold on every grid, so it may follow the data."""
-    H, span = model.horizon, float(np.ptp(model.rewards)) or 1.0
-    if epsilon is not None and not span / MAX_CELLS < epsilon < np.inf:
-        raise InputError(f"epsilon is the budget grid's step; pass a positive one, not {epsilon}")
-    affordable = _GRID_WORK / (1.5 * H * sum(_cells(model, h) for h in range(1, H + 1)))
+    objective, rewards = model.question.objective, model.rewards
+    if objective.nested:
+        return NO_BUDGET
+    H, span = model.horizon, float(np.ptp(rewards)) or 1.0
+    cells = sum(max(_cells(model, h), _CELLS_OF_NO_ROWS) for h in range(1, H + 1))
+    affordable = _GRID_WORK / (1.5 * H * cells)
     points = int(np.clip(affordable, 32, 256))
     finest = span / max(points, min(20 * affordable, 10**5 / H))
-    lattice = lattice_unit(model.rewards, finest=finest)
-    if lattice and not isinstance(risk, CVaR):  # only CVaR's best first budget is on the lattice
+    lattice = objective.lattice(rewards, H, finest=finest)
+    if lattice and not objective.peaks_at_a_return:
         lattice /= max(1, min(affordable, 64) * lattice // span)
-    unit = epsilon or lattice or span / points
-    least, fall = spent_units([model.rewards[0], -model.rewards[-1]], unit).tolist()
-    return BudgetGrid(unit, H * least, -H * fall, least, -fall)
+    unit = model.question.epsilon or lattice or span / points
+    resolution = None if model.banded else logged_resolution(rewards)
+    return objective.grid(unit, rewards, H, resolution=resolution)
 
 
 def _cells(model: ConfidenceModel, h: int) -> int:

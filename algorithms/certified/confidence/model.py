@@ -11,15 +11,15 @@ import numpy as np
 
 from ocerl.algorithms.certified.confidence.binomial import fair_share
 from ocerl.algorithms.certified.confidence.sets import Cells, confidence_cells
-from ocerl.algorithms.certified.confidence.tally import Tally, runs
-from ocerl.base.arrays import LARGEST, Floats, Ints, require_delta
-from ocerl.base.errors import InputError
+from ocerl.algorithms.certified.question import Question
+from ocerl.algorithms.certified.tally import Tally, runs, table_of
+from ocerl.base.arrays import Floats, Ints
 from ocerl.base.limits import MAX_EPISODES, require_room
 from ocerl.base.threads import each
 from ocerl.mdp.counts import Counts
+from ocerl.mdp.log import Log
 from ocerl.mdp.step import ENDED, UNKNOWN
 
-_MANY_STATES = 10_000
 _ROWS_AT_ONCE = 1 << 16
 _ROUNDING = 1e-14
 """Lower limits are cut by this share, or near 1 they could round the unseen mass away."""
@@ -53,40 +53,32 @@ class ConfidenceModel:
     """Sets that all hold with probability 1 − δ (Theorem 1 of docs/proofs/certified.md)."""
 
     counts: Counts
-    reward_range: tuple[float, float]
-    stationary: bool
+    """With no horizon, a table of one step that holds every row."""
+    question: Question
     steps: tuple[StepSets, ...]
-    """For h = 0..H, where step 0 is the start."""
+    """For h = 0..H, where step 0 is the start. With no horizon, H steps are all that matter."""
 
     @classmethod
-    def from_counts(
-        cls,
-        counts: Counts,
-        *,
-        delta: float,
-        reward_range: tuple[float, float] | None,
-        stationary: bool,
-    ) -> "ConfidenceModel":
-        """Give each of the H + 1 steps an equal share of δ."""
-        H, (lowest, highest) = counts.horizon, _checked_range(reward_range)
-        require_delta(delta)
-        if stationary not in (True, False):
-            raise InputError(f"stationary is {stationary!r}; pass True or False")
-        if _seem_continuous(counts):
-            raise InputError(
-                "certified needs states that recur, and this log's seem continuous; bin them, or "
-                "pass features= and a linear algorithm such as rspvi"
-            )
-        if not counts.episodes:
-            raise InputError("the log has no episodes; give at least one")
+    def of(cls, data: Log | Counts, question: Question) -> "ConfidenceModel":
+        """Give an equal share of δ to each step, and to the start unless it is known."""
+        counts = table_of(data)
+        H, lowest = counts.horizon, question.reward_range[0]
         size = sum(step.laws.weights.size for step in counts.steps)
         rows = each(partial(Tally.of_step, counts), range(1, H + 1), rows=size)
-        _require_in_range(counts, rows, lowest, highest)
-        share, pooled = delta / (H + 1), stationary and H > 1
+        share = question.delta / (H + (question.start is None))
+        pooled = question.endless or (question.stationary and H > 1)
 
         def sets(tallies: Sequence[Tally], level: float) -> StepSets:
             return _step_sets(counts, tallies, level, lowest, anytime=pooled)
 
+        if question.start is None:
+            start = _step_sets(counts, [Tally.of_starts(counts)], share, 0, anytime=False)
+        else:
+            start = _known_start(counts, question.start)
+        if question.endless:
+            # The rows are revealed one at a time, so each outcome first appears alone.
+            every = sets([replace(rows[0], debut=np.ones_like(rows[0].debut))], share)
+            return cls(counts, question, (start, *[every] * question.steps(rows[0].count.sum())))
         if pooled:
             require_room(
                 counts.episodes * H, "episodes × steps", "pool fewer", limit=9 * MAX_EPISODES
@@ -95,18 +87,15 @@ class ConfidenceModel:
             early = [sets(rows[:-1], (H - 1) * share)] * (H - 1)
         else:
             early = each(lambda tally: sets([tally], share), rows[:-1], rows=size)
-        start = _step_sets(counts, [Tally.of_starts(counts)], share, 0, anytime=False)
-        # At step H only the rewards matter.
-        paying = rows if pooled else rows[-1:]
-        last = sets(
-            [replace(t, next_state=np.broadcast_to(ENDED, t.law.shape)) for t in paying], share
-        )
-        return cls(counts, (lowest, highest), stationary, (start, *early, last))
+        last = rows if pooled else rows[-1:]
+        if question.objective.terminal_value is None:  # Then only the rewards matter at step H.
+            last = [replace(t, next_state=np.broadcast_to(ENDED, t.law.shape)) for t in last]
+        return cls(counts, question, (start, *early, sets(last, share)))
 
     @property
     def horizon(self) -> int:
-        """H"""
-        return self.counts.horizon
+        """The number of steps, H."""
+        return len(self.steps) - 1
 
     @property
     def trials(self) -> int:
@@ -114,12 +103,8 @@ class ConfidenceModel:
         return math.prod(self.counts.batch)
 
     def floor(self, h: int) -> float:
-        """The least that steps h..H can pay. The episode may be over, and then they pay 0."""
-        return min(0.0, (self.horizon - h + 1) * self.reward_range[0])
-
-    def ceiling(self, h: int) -> float:
-        """The most that they can pay."""
-        return max(0.0, (self.horizon - h + 1) * self.reward_range[1])
+        """The least that steps h..H can pay, discounted to step h."""
+        return self.question.remaining(h)[0]
 
     @cached_property
     def banded(self) -> bool:
@@ -179,37 +164,10 @@ def _rectangles(cells: Cells) -> Iterator[tuple[Ints, Cells]]:
         )
 
 
-def _seem_continuous(counts: Counts) -> bool:
-    """Whether the states are points, or are many and almost never repeat."""
-    if isinstance(counts.states, np.ndarray) and counts.states.ndim > 1:
-        return True
-    if len(counts.states) < _MANY_STATES or counts.batch:
-        return False
-    rows = np.sum([step.totals.sum(axis=-1) for step in counts.steps], axis=0)
-    return bool(np.count_nonzero(rows) > max(_MANY_STATES, 0.9 * rows.sum()))
-
-
-def _checked_range(reward_range: tuple[float, float] | None) -> tuple[float, float]:
-    try:
-        lowest, highest = map(float, reward_range or ())
-    except (TypeError, ValueError):
-        lowest = highest = math.nan
-    if not -LARGEST < lowest <= highest < LARGEST:
-        raise InputError(
-            f"reward_range is {reward_range}; pass (lowest, highest), the least and the most that "
-            "one step could ever pay. A log cannot show them, as it may have missed a rare loss"
-        )
-    return lowest, highest
-
-
-def _require_in_range(counts: Counts, rows: Sequence[Tally], lowest: float, highest: float) -> None:
-    for h, tally in enumerate(rows, 1):
-        for i in np.flatnonzero(~((lowest <= tally.reward) & (tally.reward <= highest)))[:1]:
-            state, action = divmod(
-                int(tally.law[i]) % counts.step(h).base.size, len(counts.actions)
-            )
-            raise InputError(
-                f"at step {h}, action {counts.actions[action]} in state {counts.states[state]} "
-                f"paid {tally.reward[i]}, outside the reward range [{lowest:g}, {highest:g}]; "
-                "widen the range"
-            )
+def _known_start(counts: Counts, law: Floats) -> StepSets:
+    """A set for each trial that holds the given law alone."""
+    trials, states = math.prod(counts.batch), np.flatnonzero(law)
+    zero, mass = np.zeros(trials, dtype=np.int64), np.append(0, law[states])
+    cells = Cells.of(zero[:, None], np.append(UNKNOWN, states), 0.0, mass, mass, mass)
+    visits = np.zeros((trials, len(counts.states), len(counts.actions)))
+    return StepSets((Block(np.arange(trials), zero, zero, cells),), visits)

@@ -17,7 +17,7 @@ from ocerl.algorithms.certified.confidence.binomial import (
     unseen_limit,
     upper_limit,
 )
-from ocerl.algorithms.certified.confidence.tally import Columns, Tally, run_numbers, runs
+from ocerl.algorithms.certified.tally import Columns, Tally, run_numbers, runs
 from ocerl.base.arrays import Bools, Floats, Ints
 from ocerl.mdp.step import ENDED, UNKNOWN
 

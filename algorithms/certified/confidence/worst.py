@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from ocerl.algorithms.certified.betting import utility
 from ocerl.algorithms.certified.confidence.sets import NARROW, Cells
-from ocerl.base.arrays import MINUS_INFINITY, Floats, Ints
+from ocerl.base.arrays import Floats, Ints
 from ocerl.risk.utilities import Risk
 
 
@@ -16,6 +17,13 @@ def worst_risk(risk: Risk, cells: Cells, values: Floats) -> Floats:
     if not risk.is_oce:
         return value
     return np.maximum(value, b + _in_ball(cells, utility(risk, values - b[:, None])))
+
+
+def best_risk(risk: Risk, cells: Cells, values: Floats) -> Floats:
+    """[sets]: the largest risk of values [sets, width] that the intervals allow."""
+    order, added = _pour(cells, -values[:, None])
+    descending, low = (np.take_along_axis(x, order[:, 0], axis=-1) for x in (values, cells.low))
+    return risk.value(descending, low + added[:, 0])
 
 
 def worst_mean(cells: Cells, values: Floats) -> Floats:
@@ -39,13 +47,6 @@ def worst_mean(cells: Cells, values: Floats) -> Floats:
 def mean(weights: Floats, values: Floats) -> Floats:
     """[sets, budgets]: weights [sets, width] times values [sets, width, budgets]."""
     return (weights[:, None] @ values)[:, 0]
-
-
-def utility(risk: Risk, t: Floats) -> Floats:
-    """u(t), with a finite stand-in for −∞ so that an outcome of no mass adds nothing."""
-    with np.errstate(over="ignore"):
-        u: Floats = np.maximum(risk.u(t), MINUS_INFINITY)
-    return u
 
 
 def _in_ball(cells: Cells, values: Floats) -> Floats:

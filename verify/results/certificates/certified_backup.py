@@ -8,11 +8,10 @@ import numpy as np
 
 from ocerl.algorithms.certified.confidence.backup import RobustBackup, Values, budget_grid
 from ocerl.algorithms.certified.confidence.binomial import likelihood_ball, unseen_limit
-from ocerl.algorithms.certified.confidence.model import ConfidenceModel
 from ocerl.algorithms.certified.confidence.sets import confidence_cells, reward_bands
-from ocerl.algorithms.certified.confidence.tally import Tally
 from ocerl.algorithms.certified.confidence.worst import worst_mean
 from ocerl.algorithms.certified.learner import certified, certify
+from ocerl.algorithms.certified.tally import Tally
 from ocerl.bounds.verdict import Verdict
 from ocerl.mdp.counts import Counts
 from ocerl.mdp.instances import random_mdp
@@ -20,9 +19,10 @@ from ocerl.mdp.log import Log
 from ocerl.mdp.policy import MarkovPolicy
 from ocerl.mdp.step import ENDED, UNKNOWN
 from ocerl.risk.utilities import CVaR, Mean
-from ocerl.verify.claim import Claim, Effort, Evidence, Finding, Kind
+from ocerl.verify.claim import Claim, Effort, Evidence, Finding, Form, Kind, Proof
 from ocerl.verify.evidence.binomial import FLOAT_TOLERANCE, binomial_limits
 from ocerl.verify.results.certificates.certified_sets import PROOF
+from ocerl.verify.results.certificates.traps import sets_of
 
 Inequality = tuple[str, Any, Any]
 """What it says, and two sides of which the left may not be the larger."""
@@ -59,7 +59,7 @@ def _values(effort: Effort) -> Iterator[Inequality]:
     value = certify(apart, both, Mean(), objective="static", reward_range=(-1, 0)).certified_value
     yield "an action logged only in another state", value, -0.5
 
-    options: dict[str, Any] = {"delta": 0.05, "reward_range": (0, 1)}
+    options: dict[str, Any] = {"delta": 0.05, "reward_range": (0, 1), "method": "sets"}
     log = _bandit("a", np.full(10**4, 0.7))
     fit = certified(log, _HALF, objective="static", seed=0, epsilon=0.25, **options)
     yield "a reward of 0.7 on a grid of quarters", fit.certified_value, 0.5
@@ -71,15 +71,15 @@ def _values(effort: Effort) -> Iterator[Inequality]:
     yield "the certificate less the chosen policy's", (fit.value - again.value).max(), 0
 
     counts = _bandit("a", effort.rng().random(2000)).counts()
-    model = ConfidenceModel.from_counts(counts, stationary=False, **options)
+    model = sets_of(counts, 0.05)
     cells = model.steps[1].blocks[0].cells
     lower = certified(counts, Mean(), objective="dynamic", seed=0, **options).q[0].item()
     yield "a band pays its least rewards", lower, worst_mean(cells, cells.reward[..., None]).item()
 
     rewards, same = effort.rng().random((2000, 2)), np.zeros((2000, 2), np.int64)
     counts = Log.from_arrays(same, same, rewards).counts()
-    model = ConfidenceModel.from_counts(counts, stationary=False, **options)
-    backup = RobustBackup(model, _HALF, budget_grid(model, _HALF), nested=False)
+    model = sets_of(counts, 0.05, risk=_HALF)
+    backup = RobustBackup(model, budget_grid(model))
     dip = np.zeros((1, 1, backup.grid.size(2)))
     dip[..., 0] = -9
     Q = backup(1, Values(dip, dip))
@@ -123,8 +123,9 @@ def _all_hold(
 CLAIMS = (
     Claim(
         id="certified-backup",
-        title="The certified backup is the proof's",
-        source=f"{PROOF}, Theorems 1 and 2",
+        title="The code of the certificate's Theorems 1 and 2",
+        form=Form.CODE,
+        proof=Proof(PROOF, "The certificate"),
         statement=(
             "No set is narrower than its lemma allows. What the log lacks counts as the worst "
             "return, rewards are rounded down, and the certificate is for the policy returned."

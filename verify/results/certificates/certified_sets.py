@@ -13,12 +13,12 @@ from ocerl.algorithms.certified.confidence.binomial import (
     upper_limit,
 )
 from ocerl.algorithms.certified.confidence.sets import confidence_cells, reward_bands
-from ocerl.algorithms.certified.confidence.tally import Tally
 from ocerl.algorithms.certified.confidence.worst import worst_mean, worst_risk
+from ocerl.algorithms.certified.tally import Tally
 from ocerl.base.arrays import Bools, Floats
 from ocerl.bounds.verdict import Verdict
 from ocerl.risk.utilities import CVaR, Mean
-from ocerl.verify.claim import Claim, Effort, Evidence, Finding, Kind
+from ocerl.verify.claim import Claim, Effort, Evidence, Finding, Form, Kind, Proof
 from ocerl.verify.evidence.binomial import FLOAT_TOLERANCE, judge, tally
 
 PROOF = "docs/proofs/certified.md"
@@ -217,8 +217,10 @@ def _worst_law(effort: Effort) -> Finding:
 def _lemma(number: int, slug: str, title: str, statement: str, *evidence: Evidence) -> Claim:
     return Claim(
         id=f"certified-{slug}",
-        title=title,
-        source=f"{PROOF}, Lemma {number}",
+        title=f"Certificate's Lemma {number}: {title}",
+        form=Form.LEMMA,
+        number=str(number),
+        proof=Proof(PROOF, "Confidence sets" if number < 7 else "The certificate"),
         statement=statement,
         verdict=Verdict.HOLDS,
         evidence=evidence,
@@ -229,7 +231,7 @@ CLAIMS = (
     _lemma(
         1,
         "interval",
-        "An interval for one probability",
+        "one probability's interval",
         "The interval misses p with probability at most its level: at a fixed sample size, or in "
         "its anytime form at any of them.",
         Evidence(Kind.EXACT, _interval),
@@ -237,7 +239,7 @@ CLAIMS = (
     _lemma(
         2,
         "outcomes",
-        "Intervals for all outcomes seen",
+        "intervals for all outcomes seen",
         "An outcome of probability p is seen and has a wrong interval with probability at most "
         "p × level. So all intervals hold together, however many outcomes there are.",
         Evidence(Kind.EXACT, _outcomes),
@@ -245,7 +247,7 @@ CLAIMS = (
     _lemma(
         3,
         "unseen",
-        "The mass of the outcomes never seen",
+        "the mass of unseen outcomes",
         "The outcomes not yet seen have a mass above the limit, after some step, with probability "
         "at most the level.",
         Evidence(Kind.EXACT, _unseen),
@@ -254,7 +256,7 @@ CLAIMS = (
     _lemma(
         4,
         "ball",
-        "A likelihood ball with no count of outcomes",
+        "the likelihood ball",
         "If the true law, given an outcome seen, is outside the ball, then a martingale that "
         "started at 1 has passed 1/level.",
         Evidence(Kind.PROPERTY, _ball),
@@ -262,7 +264,7 @@ CLAIMS = (
     _lemma(
         5,
         "band",
-        "A band for real-valued rewards",
+        "a band for real rewards",
         "The band's law lies stochastically below the true law of the reward, but with "
         "probability at most the level.",
         Evidence(Kind.MONTE_CARLO, _band),
@@ -270,7 +272,7 @@ CLAIMS = (
     _lemma(
         7,
         "worst-law",
-        "The worst law in a set",
+        "the worst law in a set",
         "The backup is at most the value of every law in the set.",
         Evidence(Kind.PROPERTY, _worst_law),
     ),

@@ -6,13 +6,18 @@ from fractions import Fraction
 
 import numpy as np
 
-from ocerl.mdp.counts import Counts
+from ocerl.algorithms.certified.confidence.model import ConfidenceModel
+from ocerl.algorithms.certified.learner import certified
+from ocerl.algorithms.certified.question import Question
+from ocerl.mdp.counts import Counts, Parts
 from ocerl.mdp.hard_family import hard_family
 from ocerl.mdp.instances import appendix_f, history_example
 from ocerl.mdp.model import MDP
+from ocerl.mdp.solve.objective import Objective, checked_objective
 from ocerl.mdp.step import ENDED, UNKNOWN
 from ocerl.risk.custom import Utility
-from ocerl.risk.utilities import CVaR, Entropic, Mean, MeanVariance
+from ocerl.risk.utilities import CVaR, Entropic, Mean, MeanVariance, Risk
+from ocerl.verify.evidence.binomial import Tally, tally
 from ocerl.verify.evidence.exact_model import END, ExactModel, Outcome, move
 from ocerl.verify.evidence.problem import Problem
 from ocerl.verify.oce.models import (
@@ -42,15 +47,82 @@ class Trap:
     logged_in: MDP | None = None
     """If given, the same model but for a last state, which stands for being cut off."""
 
-    def sample(self, *, trials: int, rng: np.random.Generator) -> Counts:
+    def sample(
+        self, *, trials: int, rng: np.random.Generator, parts: Parts | None = None
+    ) -> Counts:
         """Independent count tables."""
-        if self.logged_in is None:
-            return self.problem.sample(episodes=self.episodes, trials=trials, rng=rng)
-        data = Counts.sample(self.logged_in, episodes=self.episodes, trials=trials, seed=rng)
-        cut = len(data.states) - 1
-        hidden = (np.where(step.next_state == cut, UNKNOWN, step.next_state) for step in data.steps)
-        steps = (replace(s, next_state=to) for s, to in zip(data.steps, hidden, strict=True))
-        return replace(data, steps=tuple(steps))
+        logged_in, logger = self.logged_in or self.problem.mdp, self.problem.logging
+        data = Counts.sample(
+            logged_in,
+            episodes=self.episodes,
+            policy=None if self.logged_in else logger,
+            trials=trials,
+            seed=rng,
+            parts=parts,
+        )
+        return cut_off(data) if self.logged_in else data
+
+    def tally(self, data: Counts, method: str, delta: float, seed: int, *, bound: float) -> Tally:
+        """How often the policy is worth less than certified, where that beats the worst return.
+
+        `bound` scales the margin by which the certificate lies below the estimate.
+        """
+        problem = self.problem
+        fit = certified(
+            data,
+            problem.risk,
+            objective=checked_objective(problem.objective),
+            delta=delta,
+            seed=seed,
+            reward_range=self.reward_range,
+            stationary=self.stationary,
+            method=method,
+        )
+        best, lower = problem.optimum.value, fit.certified_value
+        lower = lower if bound == 1 else fit.estimate - bound * (fit.estimate - lower)
+        worst = np.inf if self.hopeless else best - fit.worst_possible
+        return tally(problem.loss(fit.policy), best - lower, worst=worst)
+
+
+def cut_off(data: Counts) -> Counts:
+    """The table in which a row that led to the last state does not say where it led."""
+
+    def hidden(table: Counts) -> Counts:
+        last = len(table.states) - 1
+        arrivals = (np.where(s.next_state == last, UNKNOWN, s.next_state) for s in table.steps)
+        steps = (replace(s, next_state=to) for s, to in zip(table.steps, arrivals, strict=True))
+        return replace(table, steps=tuple(steps), markov_logger=False)
+
+    return replace(hidden(data), parts=tuple(map(hidden, data.parts)))
+
+
+def sets_of(
+    data: Counts, delta: float, *, stationary: bool = False, risk: Risk | None = None
+) -> ConfidenceModel:
+    """The confidence sets for rewards in [0, 1]. δ is not checked, so that a control may pass 1."""
+    objective = Objective("static", risk or Mean())
+    question = Question(
+        objective=objective,
+        horizon=data.horizon,
+        delta=delta,
+        reward_range=(0, 1),
+        stationary=stationary,
+    )
+    return ConfidenceModel.of(data, question)
+
+
+def crash(*, lost: bool) -> Trap:
+    """Step 2 crashes with chance 0.2. If that row is `lost`, the episode seems cut off."""
+
+    def model(rows: list[tuple[int, int, float, float]]) -> MDP:
+        state, after, p, paid = np.array([*rows, (2, ENDED, 1, 0)]).T
+        return MDP.from_outcomes(
+            state, 0 * state, after, p, paid, horizon=2, start=0, states=range(3), actions=["a1"]
+        )
+
+    true = model([(0, 1, 1, 1), (1, ENDED, 0.8, 1), (1, ENDED, 0.2, -10)])
+    logged = model([(0, 1, 0.8, 1), (0, 2, 0.2, 1), (1, ENDED, 1, 1)]) if lost else true
+    return Trap("a crash", Problem(true, CVaR(0.5), "static"), 3000, (-10, 1), logged_in=logged)
 
 
 def _first(*_: object) -> int:

@@ -5,7 +5,6 @@ Arrays are [trials, S, budgets, A], and `rows` is [trials, S, 1, A].
 
 import numpy as np
 
-from ocerl.algorithms.certified.confidence.backup import ActionValues, squared
 from ocerl.base.arrays import Floats
 
 _BORROWED_ROWS = 3
@@ -19,7 +18,7 @@ def rarity(rows: Floats) -> Floats:
     return np.asarray((rows > 0) * (1 - rows / rows.max(axis=-1, keepdims=True, initial=1)))
 
 
-def shrunk(Q: ActionValues, rows: Floats) -> Floats:
+def shrunk(estimate: Floats, variance: Floats, rows: Floats) -> Floats:
     """Each estimate moved toward a prior, by the share of its scatter that noise explains.
 
     The prior is the state's value under the logger, plus a trend in the action's rarity. The trend
@@ -27,19 +26,24 @@ def shrunk(Q: ActionValues, rows: Floats) -> Floats:
     avoided bad actions or merely had habits.
     """
     seen, rare, n = np.sign(rows), rarity(rows), np.maximum(rows, 1)
-    squares, freedom = rows * Q.variance, n - 1
+    squares, freedom = rows * variance, n - 1
     pooled = _per_state(squares) / np.maximum(_per_state(freedom), 1)
     noise = (squares + _BORROWED_ROWS * pooled) * (seen / (n * (freedom + _BORROWED_ROWS)))
 
-    usual = _per_state(Q.estimate * (rows / np.maximum(_per_state(rows), 1)))
-    surprise = seen * (Q.estimate - usual)
+    usual = _per_state(estimate * (rows / np.maximum(_per_state(rows), 1)))
+    surprise = seen * (estimate - usual)
     surprise -= rare * (_per_step(rare * surprise) / (_per_step(rare * rare) + 1))
     scatter = _per_step(squared(surprise))
     real = np.maximum(scatter - _per_step(noise), _LEAST_REAL * scatter)
     real /= np.maximum(_per_step(seen), 1)
-    return np.asarray(
-        np.maximum(Q.estimate - surprise * (noise / (noise + real + 1e-300)), Q.lower)
-    )
+    return np.asarray(estimate - surprise * (noise / (noise + real + 1e-300)))
+
+
+def squared(x: Floats) -> Floats:
+    """x², kept finite where a utility of −∞ has its stand-in."""
+    clipped: Floats = x.clip(-1e120, 1e120)
+    clipped *= clipped
+    return clipped
 
 
 def _per_state(x: Floats) -> Floats:

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import pytest
 import ocerl
 from ocerl.mdp.instances import appendix_f, history_example, random_mdp
 
+learn = partial(ocerl.learn, method="sets")
 UNIT = {"reward_range": (0, 1)}
 
 
@@ -25,7 +27,7 @@ def act(fit, state, **options):
 @pytest.mark.parametrize("objective", ["dynamic", "static"])
 class TestChoice:
     def learn(self, objective, *pulls):
-        return ocerl.learn(bandit(*pulls), "cvar:0.9", objective=objective, **UNIT)
+        return learn(bandit(*pulls), "cvar:0.9", objective=objective, **UNIT)
 
     def test_a_lucky_rare_action_loses_to_a_known_one(self, objective):
         fit = self.learn(objective, ("s", "known", 0.5, 500), ("s", "lucky", 1.0, 3))
@@ -51,13 +53,13 @@ def test_a_rare_action_is_trusted_as_far_as_those_of_other_states_bear_out(wins_
     for state in range(30):
         pulls += coin(state, "usual", 50, 100)
         pulls += coin(state, "rare", wins_elsewhere, 8) if state else []
-    assert act(ocerl.learn(bandit(*pulls), "mean", objective="static", **UNIT), 0) == chosen
+    assert act(learn(bandit(*pulls), "mean", objective="static", **UNIT), 0) == chosen
 
 
 def test_varied_outcomes_do_not_hide_a_better_action():
     varied = [("s", "varied", reward, 2) for reward in np.linspace(0.5, 1, 20)]
     log = bandit(("s", "steady", 0.5, 40), *varied)
-    fit = ocerl.learn(log, "mean", objective="static", reward_range=(-5, 1))
+    fit = learn(log, "mean", objective="static", reward_range=(-5, 1))
     steady, better = (fit.q[0][0, fit.policy.actions.index(a)] for a in ("steady", "varied"))
     assert steady > better + 0.5
     assert act(fit, "s") == "varied"
@@ -66,12 +68,12 @@ def test_varied_outcomes_do_not_hide_a_better_action():
 
 def test_the_summary_has_the_plain_estimate_and_not_the_shrunk_one():
     log = bandit(("s", "a", 0.0, 3), ("s", "a", 1.0, 1), ("s", "b", 0.0, 1), ("s", "b", 1.0, 3))
-    assert ocerl.learn(log, "mean", objective="static", **UNIT).estimate == pytest.approx(0.75)
+    assert learn(log, "mean", objective="static", **UNIT).estimate == pytest.approx(0.75)
 
 
 def test_a_state_seen_only_at_another_step_keeps_to_its_actions():
     log = ocerl.Log.from_arrays([["s", "t"], ["s", "u"]], [["a", "b"], ["a", "a"]], np.ones((2, 2)))
-    assert act(ocerl.learn(log, "mean", objective="static", **UNIT), "t") == "b"
+    assert act(learn(log, "mean", objective="static", **UNIT), "t") == "b"
 
 
 def test_once_the_budget_is_met_the_mean_decides():
@@ -80,7 +82,7 @@ def test_once_the_budget_is_met_the_mean_decides():
     rewards = np.tile([[1, 0.0], [1, 0.5]], (200, 1))
     log = ocerl.Log.from_arrays(states, actions, rewards)
     for seed in range(5):
-        fit = ocerl.learn(log, "cvar:0.5", objective="static", reward_range=(0, 9), seed=seed)
+        fit = learn(log, "cvar:0.5", objective="static", reward_range=(0, 9), seed=seed)
         episode = fit.policy.begin()
         episode.act("s")
         episode.observe(9)
@@ -90,7 +92,7 @@ def test_once_the_budget_is_met_the_mean_decides():
 def test_the_static_policy_uses_its_history():
     mdp = history_example()
     log = ocerl.Log.sample(mdp, episodes=20_000)
-    fit = ocerl.learn(log, "cvar:0.25", objective="static", reward_range=(0, 1.5))
+    fit = learn(log, "cvar:0.25", objective="static", reward_range=(0, 1.5))
     assert ocerl.evaluate(mdp, fit.policy, "cvar:0.25", objective="static") == pytest.approx(0.75)
     assert fit.certified_value > 0.5  # more than any Markov policy is worth
 
@@ -98,7 +100,7 @@ def test_the_static_policy_uses_its_history():
 def test_on_an_even_log_the_policy_is_nearly_optimal_long_before_the_certificate_is():
     mdp = random_mdp(S=10, A=3, horizon=8, seed=3)
     data = ocerl.Counts.sample(mdp, episodes=3000, trials=5)
-    fit = ocerl.learn(data, "mean", objective="dynamic", **UNIT)
+    fit = learn(data, "mean", objective="dynamic", **UNIT)
     best = ocerl.plan(mdp, "mean", objective="dynamic").value
     assert (best - ocerl.evaluate(mdp, fit.policy, "mean", objective="dynamic")).max() < 0.03
     assert (best - fit.certified_value).min() > 1
@@ -107,7 +109,7 @@ def test_on_an_even_log_the_policy_is_nearly_optimal_long_before_the_certificate
 @pytest.mark.parametrize("objective", ["dynamic", "static"])
 def test_the_summary(objective):
     log = bandit(("s", "a", 1.0, 900), ("t", "a", 1.0, 90), ("t", "a", 0.0, 10))
-    fit = ocerl.learn(log, "cvar:0.2", objective=objective, delta=0.001, **UNIT)
+    fit = learn(log, "cvar:0.2", objective=objective, delta=0.001, **UNIT)
     facts = json.loads(json.dumps(fit.summary()))
     assert facts["logged_value"] == pytest.approx(0.95)
     assert facts["estimate"] == pytest.approx({"dynamic": 0.75, "static": 0.95}[objective])
@@ -120,7 +122,7 @@ def test_the_summary(objective):
         "state t, action a: 100 rows",
     ):
         assert words in text
-    assert 0 <= fit.certified_value - float(text.split()[2]) < 1e-5
+    assert 0 <= fit.certified_value - float(text.split("Certified value:")[1].split()[0]) < 1e-5
 
 
 def test_more_data_is_asked_for_where_the_policy_goes():
@@ -128,7 +130,7 @@ def test_more_data_is_asked_for_where_the_policy_goes():
     actions = [["up", "x"]] * 2990 + [["up", "promising"]] * 10 + [["down", "x"]] * 2998
     rewards = [[0, 0.5]] * 2990 + [[0, 1]] * 10 + [[0, 0]] * 2998 + [[0, 1]] * 2
     log = ocerl.Log.from_arrays(states, [*actions, *[["down", "promising"]] * 2], rewards)
-    places = ocerl.learn(log, "mean", objective="static", **UNIT).summary()["more_data"]
+    places = learn(log, "mean", objective="static", **UNIT).summary()["more_data"]
     assert (places[0]["state"], places[0]["action"], places[0]["rows"]) == ("good", "promising", 10)
     assert all(place["state"] != "bad" for place in places)
 
@@ -138,7 +140,7 @@ def test_more_data_is_asked_for_where_the_policy_goes():
 def test_given_policies(risk, objective):
     mdp = appendix_f(horizon=4)
     data = ocerl.Counts.sample(mdp, episodes=10**12)
-    fit = ocerl.learn(data, risk, objective=objective, **UNIT)
+    fit = learn(data, risk, objective=objective, **UNIT)
     again = ocerl.certify(data, fit.policy, risk, objective=objective, **UNIT)
     assert again.certified_value == pytest.approx(fit.certified_value, rel=1e-12)
     with_budget = ocerl.plan(mdp, "cvar:0.4", objective="static").policy
@@ -176,7 +178,7 @@ def test_a_given_policy_is_matched_by_label_and_what_the_log_lacks_counts_as_the
 def test_bad_ranges(reward_range, words):
     log = bandit(("s", "a", 0.0, 1), ("s", "b", 1.0, 1))
     with pytest.raises(ocerl.InputError, match=words):
-        ocerl.learn(log, "mean", objective="static", reward_range=reward_range)
+        learn(log, "mean", objective="static", reward_range=reward_range)
 
 
 def test_policies_and_logs_that_cannot_be_certified():
@@ -193,32 +195,30 @@ def test_policies_and_logs_that_cannot_be_certified():
         ocerl.certify(log, uniform, "mean", objective="static", delta=95, **UNIT)
     points = ocerl.Log.from_arrays(np.ones((3, 2, 4)), np.zeros((3, 2), int), np.zeros((3, 2)))
     with pytest.raises(ocerl.InputError, match="continuous"):
-        ocerl.learn(points, "mean", objective="static", **UNIT)
+        learn(points, "mean", objective="static", **UNIT)
 
 
 def test_a_budget_table_past_the_limit_is_refused():
     data = ocerl.Counts.sample(appendix_f(horizon=2), episodes=50)
     long = replace(data, steps=data.steps[1:] * 30_000)
     with pytest.raises(ocerl.LimitError, match="dynamic objective"):
-        ocerl.learn(long, "cvar:0.5", objective="static", stationary=True, **UNIT)
+        learn(long, "cvar:0.5", objective="static", stationary=True, **UNIT)
 
 
 def test_a_finer_budget_grid_loses_less_to_rounding():
     log = bandit(("s", "a", 2**-0.5, 10**4), ("s", "b", 0.1, 1))
     for epsilon, rounded in ((0.25, 0.5), (0.001, 0.707)):
-        fit = ocerl.learn(log, "cvar:1", objective="static", epsilon=epsilon, **UNIT)
+        fit = learn(log, "cvar:1", objective="static", epsilon=epsilon, **UNIT)
         assert rounded - 0.005 < fit.certified_value < rounded
     with pytest.raises(ocerl.InputError, match="epsilon"):
-        ocerl.learn(log, "cvar:1", objective="static", epsilon=-1, **UNIT)
+        learn(log, "cvar:1", objective="static", epsilon=-1, **UNIT)
 
 
 def test_luck_further_on_does_not_lure_the_policy():
     states = [["s", "known"]] * 3000 + [["s", "wild"]] * 3000
     actions = [["stay", "x"]] * 3000 + [["roam", "x"]] * 2998 + [["roam", "lucky"]] * 2
     rewards = [[0, 0.4]] * 3000 + [[0, 0]] * 2998 + [[0, 1]] * 2
-    fit = ocerl.learn(
-        ocerl.Log.from_arrays(states, actions, rewards), "mean", objective="static", **UNIT
-    )
+    fit = learn(ocerl.Log.from_arrays(states, actions, rewards), "mean", objective="static", **UNIT)
     assert act(fit, "s") == "stay"
 
 
@@ -226,7 +226,7 @@ def test_luck_further_on_does_not_lure_the_policy():
 def test_the_estimate_keeps_every_real_valued_reward(episodes):
     rewards = np.random.default_rng(0).uniform(10, 11, episodes)
     log = bandit(*(("s", "a", reward, 1) for reward in rewards))
-    fit = ocerl.learn(log, "mean", objective="static", reward_range=(10, 11))
+    fit = learn(log, "mean", objective="static", reward_range=(10, 11))
     assert fit.estimate == pytest.approx(rewards.mean())
 
 
@@ -234,7 +234,7 @@ def test_the_estimate_keeps_every_real_valued_reward(episodes):
 @pytest.mark.parametrize("reward", [0.1, 0.7, -0.1, -0.7])
 def test_single_precision_does_not_move_the_budget(logged, paid, reward):
     log = bandit(("s", "a", float(logged(reward)), 1000))
-    fit = ocerl.learn(log, "cvar:0.5", objective="static", reward_range=(-1, 1))
+    fit = learn(log, "cvar:0.5", objective="static", reward_range=(-1, 1))
     episode = fit.policy.begin()
     before = episode.budget
     episode.act("s")
@@ -243,9 +243,7 @@ def test_single_precision_does_not_move_the_budget(logged, paid, reward):
 
 
 def test_a_choice_that_is_not_allowed_falls_back():
-    fit = ocerl.learn(
-        bandit(("s", "a", 1.0, 9), ("t", "b", 1.0, 5)), "mean", objective="static", **UNIT
-    )
+    fit = learn(bandit(("s", "a", 1.0, 9), ("t", "b", 1.0, 5)), "mean", objective="static", **UNIT)
     assert act(fit, "s", allowed=iter(["c", "b"])) == "b"
     labels = {"states": ["s"], "actions": ["a", "b"], "allowed": [[False, True]]}
     mdp = ocerl.MDP.from_arrays(np.ones((1, 2, 1)), [[1, 0.25]], horizon=1, start="s", **labels)
@@ -256,8 +254,8 @@ def test_a_choice_that_is_not_allowed_falls_back():
 
 def test_a_horizon_past_the_log_is_pointed_out():
     log = replace(ocerl.Log.sample(appendix_f(horizon=3), episodes=50), horizon=5)
-    assert "goes past step 3" in str(ocerl.learn(log, "mean", objective="static", **UNIT))
-    pooled = ocerl.learn(log, "mean", objective="static", stationary=True, **UNIT)
+    assert "goes past step 3" in str(learn(log, "mean", objective="static", **UNIT))
+    pooled = learn(log, "mean", objective="static", stationary=True, **UNIT)
     assert pooled.summary()["steps_cut_short"] == 0
 
 
@@ -265,4 +263,4 @@ def test_states_that_never_repeat_are_refused():
     states = np.random.default_rng(0).random((6000, 2))
     log = ocerl.Log.from_arrays(states, np.zeros(states.shape, int), states)
     with pytest.raises(ocerl.InputError, match="continuous"):
-        ocerl.learn(log, "mean", objective="static", **UNIT)
+        learn(log, "mean", objective="static", **UNIT)

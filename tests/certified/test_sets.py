@@ -1,6 +1,7 @@
 """The certificate is below the truth, and close to it where the log is large."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import ocerl
 from ocerl.mdp.instances import appendix_f, model_win, random_mdp
 from ocerl.mdp.step import ENDED, UNKNOWN
 
+learn = partial(ocerl.learn, method="sets")
 RISKS = ["mean", "cvar:0.3", "entropic:-1", "entropic:1", "mean-variance:0.4", "utility:log(1+t)"]
 OBJECTIVES = ["dynamic", "static"]
 
@@ -26,7 +28,7 @@ def messy_model(seed, *, levels, outcomes=3, horizon=3, low=-1.0):
 
 
 def fit_and_value(mdp, data, risk, objective, **options):
-    fit = ocerl.learn(data, risk, objective=objective, **options)
+    fit = learn(data, risk, objective=objective, **options)
     return fit, ocerl.evaluate(mdp, fit.policy, risk, objective=objective)
 
 
@@ -80,7 +82,7 @@ def test_real_valued_rewards(objective, outcomes, stationary):
 def test_rewards_that_never_repeat(objective):
     reward = np.random.default_rng(0).random((20_000, 2))
     log = one_state_log(reward, np.zeros(reward.shape, dtype=int), 2)
-    fit = ocerl.learn(log, "cvar:0.5", objective=objective, reward_range=(0, 1))
+    fit = learn(log, "cvar:0.5", objective=objective, reward_range=(0, 1))
     truth = {"dynamic": 1 / 2, "static": 2 / 3}[objective]
     assert truth - 0.08 < fit.certified_value < truth
     assert fit.estimate == pytest.approx(truth, abs=0.015)
@@ -91,7 +93,7 @@ def test_rewards_that_never_repeat(objective):
 def test_a_cut_is_neither_an_end_nor_a_row_to_drop(stationary, reward):
     after = np.random.default_rng(0).choice([0, ENDED, UNKNOWN], (10**5, 3), p=[0.4, 0.2, 0.4])
     log = one_state_log(reward, after, 3)
-    fit = ocerl.learn(log, "mean", objective="static", reward_range=(-1, 1), stationary=stationary)
+    fit = learn(log, "mean", objective="static", reward_range=(-1, 1), stationary=stationary)
     truth = reward * (1 + 0.8 + 0.64)
     assert truth - 0.1 < fit.certified_value < truth
     assert "cut off" in fit.guarantee
@@ -101,7 +103,7 @@ def test_a_cut_is_neither_an_end_nor_a_row_to_drop(stationary, reward):
 def test_pooling_is_not_misled_by_the_time_limit(last):
     after = np.tile([0, 0, last], (5000, 1))
     log = one_state_log(-1.0, after, 3)
-    fit = ocerl.learn(log, "mean", objective="static", reward_range=(-2, 0), stationary=True)
+    fit = learn(log, "mean", objective="static", reward_range=(-2, 0), stationary=True)
     assert -3.05 < fit.certified_value <= -3
 
 
@@ -111,7 +113,7 @@ def test_pooling_is_not_misled_by_the_time_limit(last):
 def test_steps_that_no_episode_reached(stationary, objective, after, low, high):
     log = one_state_log(1.0, np.full((5000, 3), after), 3)
     options = {"reward_range": (-1, 1), "stationary": stationary}
-    fit = ocerl.learn(log, "cvar:0.5", objective=objective, **options)
+    fit = learn(log, "cvar:0.5", objective=objective, **options)
     assert low <= fit.certified_value <= fit.estimate <= high
     assert "Certified value" in str(fit)
 
@@ -148,20 +150,20 @@ def test_extreme_parameters(risk, delta):
 def test_a_batch_is_its_trials(objective, stationary):
     data = ocerl.Counts.sample(random_mdp(S=7, A=2, horizon=3), episodes=2000, trials=3)
     options = {"objective": objective, "reward_range": (0, 1), "stationary": stationary}
-    together = ocerl.learn(data, "cvar:0.5", **options).certified_value
+    together = learn(data, "cvar:0.5", **options).certified_value
     for trial, value in enumerate(together):
         steps = [
             replace(s, laws=replace(s.laws, weights=s.laws.weights[trial])) for s in data.steps
         ]
         alone = replace(data, steps=tuple(steps), start=data.start[trial])
-        assert ocerl.learn(alone, "cvar:0.5", **options).certified_value == pytest.approx(value)
+        assert learn(alone, "cvar:0.5", **options).certified_value == pytest.approx(value)
 
 
 def test_units_of_the_reward_do_not_matter():
     log = ocerl.Log.sample(appendix_f(horizon=4), episodes=2000)
     scaled = replace(log, reward=log.reward * 3700)
-    plain = ocerl.learn(log, "cvar:0.2", objective="static", reward_range=(0, 1))
-    large = ocerl.learn(scaled, "cvar:0.2", objective="static", reward_range=(0, 3700))
+    plain = learn(log, "cvar:0.2", objective="static", reward_range=(0, 1))
+    large = learn(scaled, "cvar:0.2", objective="static", reward_range=(0, 3700))
     assert large.certified_value == pytest.approx(3700 * plain.certified_value)
 
 
@@ -170,14 +172,14 @@ def test_thousands_of_episodes_certify_nine_tenths_and_pooling_needs_a_quarter()
     for episodes, stationary in ((4000, False), (1000, True)):
         data = ocerl.Counts.sample(mdp, episodes=episodes, trials=11)
         options = {"reward_range": (0, 1), "stationary": stationary}
-        assert np.median(ocerl.learn(data, "mean", objective="static", **options).value) > 4.5
+        assert np.median(learn(data, "mean", objective="static", **options).value) > 4.5
 
 
 def test_pooling_leaves_out_a_last_step_whose_endings_are_not_marked():
     after = np.random.default_rng(0).choice([0, ENDED], (20_000, 2))
     after[:, -1] = 0
     log = one_state_log(1.0, after, 2)
-    fit = ocerl.learn(log, "mean", objective="static", reward_range=(0, 1), stationary=True)
+    fit = learn(log, "mean", objective="static", reward_range=(0, 1), stationary=True)
     assert 1.45 < fit.certified_value < 1.5
 
 
@@ -185,15 +187,15 @@ def test_pooling_leaves_out_a_last_step_whose_endings_are_not_marked():
 def test_a_logger_that_stops_after_a_loss(stationary):
     lost = np.random.default_rng(0).random((20_000, 3)) < 0.2
     log = one_state_log(np.where(lost, -10.0, 1), np.where(lost, UNKNOWN, 0), 3)
-    fit = ocerl.learn(log, "mean", objective="static", reward_range=(-10, 1), stationary=stationary)
+    fit = learn(log, "mean", objective="static", reward_range=(-10, 1), stationary=stationary)
     assert -14 < fit.certified_value < 3 * (0.8 - 2)
 
 
 def test_a_needlessly_high_top_of_the_range_costs_nothing():
     reward = np.random.default_rng(0).uniform(-1, -0.5, (5000, 3))
     log = one_state_log(reward, np.zeros(reward.shape, dtype=int), 3)
-    tight = ocerl.learn(log, "cvar:0.5", objective="static", reward_range=(-1, 0))
-    for call, given in ((ocerl.learn, ()), (ocerl.certify, (tight.policy,))):
+    tight = learn(log, "cvar:0.5", objective="static", reward_range=(-1, 0))
+    for call, given in ((learn, ()), (ocerl.certify, (tight.policy,))):
         loose = call(log, *given, "cvar:0.5", objective="static", reward_range=(-1, 1e12))
         assert loose.certified_value == pytest.approx(tight.certified_value)
     assert -2.6 < tight.certified_value < ocerl.oce("cvar:0.5", reward.sum(axis=1))
@@ -201,7 +203,7 @@ def test_a_needlessly_high_top_of_the_range_costs_nothing():
 
 def test_a_reward_that_the_grid_rounds_up():
     log = one_state_log(-0.9, np.zeros((5000, 2), dtype=int), 2)
-    fit = ocerl.learn(log, "cvar:0.5", objective="static", reward_range=(-1, 0), epsilon=1e9)
+    fit = learn(log, "cvar:0.5", objective="static", reward_range=(-1, 0), epsilon=1e9)
     assert fit.certified_value <= -1.8
 
 
@@ -209,7 +211,7 @@ def test_a_reward_that_the_grid_rounds_up():
 def test_rounding_does_not_hide_the_unseen_mass(objective):
     mdp = ocerl.MDP.from_arrays(np.ones((1, 1, 1)), [[0.0]], horizon=1, start=0)
     data = ocerl.Counts.sample(mdp, episodes=10**18)
-    fit = ocerl.learn(data, "entropic:-1", objective=objective, reward_range=(-100, 0))
+    fit = learn(data, "entropic:-1", objective=objective, reward_range=(-100, 0))
     assert -65 < fit.certified_value < -100 - np.log(1e-18)
 
 
@@ -220,7 +222,7 @@ def test_a_logger_that_stops_after_a_large_loss_or_gain(real):
         (50_000, 2)
     )
     log = one_state_log(reward, np.where(abs(reward) > 5, UNKNOWN, 0), 2)
-    fit = ocerl.learn(log, "cvar:0.8", objective="static", reward_range=(-10, 10))
+    fit = learn(log, "cvar:0.8", objective="static", reward_range=(-10, 10))
     assert -9 < fit.certified_value < ocerl.oce("cvar:0.8", reward.sum(axis=1))
 
 
@@ -228,4 +230,4 @@ def test_random_cuts_cost_nothing_in_the_end_where_rewards_take_few_values():
     rng = np.random.default_rng(0)
     reward = rng.integers(3, size=(200_000, 2)) / 2
     log = one_state_log(reward, rng.choice([0, UNKNOWN], reward.shape), 2)
-    assert 0.97 < ocerl.learn(log, "mean", objective="static", reward_range=(0, 1)).value < 1
+    assert 0.97 < learn(log, "mean", objective="static", reward_range=(0, 1)).value < 1

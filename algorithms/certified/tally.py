@@ -8,6 +8,12 @@ import numpy as np
 
 from ocerl.base.arrays import Floats, Ints
 from ocerl.mdp.counts import Counts
+from ocerl.mdp.log import Log
+
+
+def table_of(data: Log | Counts) -> Counts:
+    """The counts of each step, or if there is no horizon, of all steps as one."""
+    return data.pooled_counts() if isinstance(data, Log) and data.endless else data.counts()
 
 
 @dataclass(frozen=True)

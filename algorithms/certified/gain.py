@@ -1,0 +1,161 @@
+"""Compare a policy with the practice that made the log.
+
+If one fixed logger played every episode, they are a sample of its own returns. The policy's lower
+bound less the logger's upper bound is then a certified gain (Theorem 4 of docs/proofs/replay.md).
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from ocerl.algorithms.certified.betting import Sample, tuned_bet, utility
+from ocerl.algorithms.certified.certificate import (
+    GAIN_SHARE,
+    BettingCertificate,
+    Certificate,
+    Measured,
+)
+from ocerl.algorithms.certified.given import LoggedPolicy
+from ocerl.algorithms.certified.held_out import PILOT_SHARE, can_split, split
+from ocerl.algorithms.certified.question import Question
+from ocerl.algorithms.certified.replay.flow import Flow
+from ocerl.base.arrays import Floats, Ints
+from ocerl.mdp.counts import Counts
+from ocerl.mdp.log import Log
+from ocerl.mdp.policy import MarkovPolicy
+from ocerl.mdp.step import ENDED, UNKNOWN
+from ocerl.risk.utilities import Mean
+
+
+def logged_practice(data: Log | Counts, question: Question) -> BettingCertificate | None:
+    """Bounds on the risk of the logger's own return, or None if the data do not show it."""
+    rng = np.random.default_rng([question.seed, 2])
+    if isinstance(data, Log):
+        return _of_episodes(data, question, rng)
+    shown = data.markov_logger and data.episodes > 1 and can_split(data) and not data.batch
+    return _of_table(data, question, rng) if shown and question.start is None else None
+
+
+def why_not_compared(data: Log | Counts, question: Question) -> str:
+    """The reason that no gain can be certified whatever the rewards are, or "" if one can."""
+    if question.objective.name == "dynamic" and not isinstance(question.risk, Mean):
+        return "a log shows the risk of the logger's whole return, and not a risk at every step"
+    if isinstance(data, Log) and data.adaptive:
+        return "the logger adapted as it ran, so it has no one value"
+    return ""
+
+
+def certified_gain(policy: Certificate, lower: float, logger_upper: float) -> float | None:
+    """What the policy is worth above the logger, at least; None if that is not positive.
+
+    `lower` is the policy's certified value, and `logger_upper` has the share of δ kept for it.
+    """
+    rest = policy.question.delta * (1 - GAIN_SHARE)
+    if lower > logger_upper and policy.delta > rest:
+        lower = policy.lower(rest).item()
+    return lower - logger_upper if lower > logger_upper else None
+
+
+def projected_factor(
+    policy: BettingCertificate, logger: BettingCertificate, lower: float, logger_upper: float
+) -> float | None:
+    """How many times as many episodes should show a gain, if the estimates are right.
+
+    Of the two bounds' margins, the part that the returns' spread explains falls as 1/√K, and the
+    rest as 1/K. What cut-off episodes cost does not fall.
+    """
+    question = policy.question
+    values, chances = (x[0] for x in policy.measured.law)
+    cut = policy.measured.cut_off
+    mixed = np.append(values, question.returns[0]), np.append(chances * (1 - cut), cut)
+    ours, budget = question.risk.solve(*mixed)
+    best = logger.measured.high()
+    theirs = question.risk.solve(best.returns[0], best.counts[0, -1] / best.sizes[0, -1])[0]
+    if not ours > theirs:
+        return None
+    u = utility(question.risk, values - budget).clip(-1e120, 1e120)
+    variance = chances @ (u - chances @ u) ** 2
+    spread = math.sqrt(-2 * math.log(question.delta) * variance / policy.bet.episodes.item())
+    gain, margin = float(ours - theirs), float(ours - lower + logger_upper - theirs)
+    slow = min(spread + logger_upper - float(theirs), margin)
+    root = (slow + math.sqrt(slow**2 + 4 * gain * (margin - slow))) / (2 * gain)
+    return max(root**2, 1.0)
+
+
+def _of_episodes(
+    log: Log, question: Question, rng: np.random.Generator
+) -> BettingCertificate | None:
+    order = shuffled = log.episode_order(question.seed)
+    if question.start is not None:
+        order = _with_starts(order, log.state[log.first_rows[order]], question.start, rng)
+    if not len(order):
+        return None
+    total, last = question.earned(log)[order], (log.first_rows + log.lengths - 1)[order]
+    length, arrival = log.step[last], log.next_state[last]
+    at_horizon = (length == question.horizon) & (arrival != ENDED)
+    if question.objective.terminal_value is not None:
+        at_horizon &= arrival != UNKNOWN
+        worth = question.terminal(len(log.states))[arrival[at_horizon]]
+        total[at_horizon] += question.objective.weight(log.horizon + 1) * worth
+    ends, guess = total[:, None].repeat(2, axis=1), total.copy()
+    if len(cut := np.flatnonzero(~at_horizon & (arrival != ENDED))):
+        lengths, place = np.unique(length[cut], return_inverse=True)
+        ends[cut] += np.array([question.rest(h + 1) for h in lengths.tolist()])[place]
+        if log.tabular:
+            from ocerl.algorithms.certified.replay.walkers import (
+                continued,  # numba is slow to import
+            )
+
+            guess[cut] += continued(
+                log.take(shuffled), question, shuffled.argsort()[order[cut]], rng
+            )
+    low, high = ends.clip(*question.returns).T
+    first = min(math.ceil(PILOT_SHARE * len(low)), len(low) - 1)
+    pilot = Sample.in_order(low[:first] if first else np.array(question.returns), looks=False)
+    pilot = pilot.scaled((len(low) - first) / pilot.sizes.item())
+    bet = tuned_bet(pilot, question.risk, question.returns, question.delta)
+    best = Sample.in_order(-high, looks=False).negated()
+    measured = Measured(
+        low=Sample.in_order(low[first:], looks=False),
+        high=lambda: best,
+        law=(guess.clip(low, high)[None], np.full((1, len(low)), 1 / len(low))),
+    )
+    return BettingCertificate(
+        method="episodes",
+        policy=None,
+        question=question,
+        measured=measured,
+        bet=bet._replace(episodes=np.array([log.episodes])),
+    )
+
+
+def _with_starts(order: Ints, starts: Ints, law: Floats, rng: np.random.Generator) -> Ints:
+    """Draw starts from the law, and give each the next episode that began there, while any do."""
+    wanted = rng.choice(len(law), len(order), p=law)
+    by_wanted, by_start = wanted.argsort(kind="stable"), starts.argsort(kind="stable")
+    rank = np.empty(len(order), dtype=np.int64)
+    rank[by_wanted] = np.arange(len(order)) - wanted[by_wanted].searchsorted(wanted[by_wanted])
+    lacking = np.append(rank >= np.bincount(starts, minlength=len(law))[wanted], True).argmax()
+    return np.asarray(order[by_start[(starts[by_start].searchsorted(wanted) + rank)[:lacking]]])
+
+
+def _of_table(counts: Counts, question: Question, rng: np.random.Generator) -> BettingCertificate:
+    def flowed(table: Counts) -> Measured:
+        """A mass of K flows through the whole table, so that every row carries exactly 1."""
+        visits = [step.totals for step in table.steps]
+        shares = tuple(rows / np.maximum(rows.sum(axis=1, keepdims=True), 1) for rows in visits)
+        logger = MarkovPolicy(table=shares, states=table.states, actions=table.actions)
+        masses = np.array([[table.episodes * (1 - 1e-12)]])
+        flow = Flow(table, question, table.horizon, rng)
+        return flow.at_masses(LoggedPolicy(logger, table), masses, np.ones(1))
+
+    first, rest = split(counts, PILOT_SHARE, question.seed)
+    pilot = flowed(first).low.scaled(rest.episodes / first.episodes)
+    return BettingCertificate(
+        method="table",
+        policy=None,
+        question=question,
+        measured=replace(flowed(counts), low=flowed(rest).low),
+        bet=tuned_bet(pilot, question.risk, question.returns, question.delta),
+    )

@@ -1,0 +1,48 @@
+"""Split the episodes into those that may shape a choice and those that test it."""
+
+from typing import TypeVar
+
+import numpy as np
+
+from ocerl.base.errors import InputError
+from ocerl.mdp.counts import Counts
+from ocerl.mdp.log import Log
+
+Data = TypeVar("Data", bound=Log | Counts)
+
+TRAINING_SHARE = 1 / 3
+"""The share of the episodes that chooses a policy."""
+PILOT_SHARE = 1 / 8
+"""The share that tunes the bet, where the policy is given."""
+
+
+def can_split(counts: Counts) -> bool:
+    """Whether a table has two parts of whole episodes, or can be given them."""
+    if counts.parts:
+        return len(counts.parts) == 2 and all(part.episodes for part in counts.parts)
+    return counts.divisible
+
+
+def split(data: Data, share: float, seed: int) -> tuple[Data, Data]:
+    """A training part of about this share of the episodes, and the held-out rest.
+
+    Neither is empty, and given the training part the held-out outcomes are still fresh draws. A
+    table that was made in parts is split between them. If the logger adapted, training stops
+    where the held-out episodes begin.
+    """
+    if data.episodes < 2:
+        raise InputError("one episode cannot be split to test a policy; use method='sets'")
+    first = min(max(round(share * data.episodes), 1), data.episodes - 1)
+    shares = (first / data.episodes, 1 - first / data.episodes)
+    if isinstance(data, Counts):
+        if not can_split(data):
+            raise InputError(
+                "replay needs two independent parts of the episodes, and this count table cannot "
+                "be split; pass the log itself, or make the table with parts=(1/3, 2/3)"
+            )
+        return data.parts or data.counts(parts=shares, seed=seed).parts  # type: ignore[return-value]
+    assert isinstance(data, Log)
+    training, held_out = map(data.take, np.split(data.episode_order(seed), [first]))
+    if training.time is not None and held_out.time is not None:
+        training = training.only(training.time < held_out.time.min())
+    return training, held_out

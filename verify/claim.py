@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ocerl.base.errors import InputError
-from ocerl.bounds.papers import ENTROPIC_PAPER, OCE_PAPER, Paper
+from ocerl.bounds.papers import Paper
 from ocerl.bounds.verdict import Verdict
 
 
@@ -246,8 +246,6 @@ class Claim:
     """The number of the theorem or lemma, such as "3.1" or "B.6"."""
     place: str = ""
     """Where a claim with no number stands, such as "Section 2" or "after Theorem 5.1"."""
-    source: str = ""
-    """The older way to give the paper and the place, as one text."""
     statement: str
     assumptions: str = ""
     symbols: Mapping[str, str] = field(default_factory=dict)
@@ -287,16 +285,13 @@ class Claim:
         }
         if not justified[self.verdict]:
             raise InputError(f"{self.id} lacks the evidence or cause that `{self.verdict}` needs")
-        if self.source and not self.paper:
-            papers = {"OCE": OCE_PAPER, "Entropic": ENTROPIC_PAPER}
-            object.__setattr__(self, "paper", papers.get(self.source.split()[0].rstrip(",")))
 
     @property
     def citation(self) -> str:
         """The paper and the place in it, or for a claim of our own, the page of its proof."""
         place = f"{self.form} {self.number}" if self.number else self.place
         origin = self.paper.name if self.paper else self.proof.page if self.proof else ""
-        return self.source or ", ".join(filter(None, (origin, place))) or "this project"
+        return ", ".join(filter(None, (origin, place))) or "this project"
 
     @property
     def controls(self) -> tuple[Control, ...]:

@@ -178,8 +178,9 @@ def _replay_suits(data: Log | Counts, question: Question) -> bool:
         return True
     if isinstance(data, Counts):
         # A table is replayed step by step, and on few states that loses more than it gains.
-        pooling_wins = question.stationary and len(data.states) <= data.horizon
-        if pooling_wins or not can_split(data):
+        # Only a sampled table has a number of states that is known before its outcomes.
+        many_states = data.markov_logger and len(data.states) > data.horizon
+        if (question.stationary and not many_states) or not can_split(data):
             return False
     return data.episodes >= FEWEST_TO_SPLIT
 

@@ -12,15 +12,14 @@ from ocerl.base.arrays import Floats, Ints
 
 _FEW_STATES = 200
 """Up to here, a dense solve costs less than importing a sparse one."""
+_ERROR = 1e-4
 _NARROW_BAND = 30
 _CHEAP_FACTORS = 10**10
-"""A matrix is factorised only if states × bandwidth² is at most this."""
+"""Where states × bandwidth² is larger than this, factorising is the last resort."""
 
 
-def discounted_total(
-    state: Ints, successor: Ints, weight: Floats, b: Floats, error: float
-) -> Floats:
-    """Σ_n Pⁿb, for P given by its entries. The residual may be `error` times as large as b."""
+def discounted_total(state: Ints, successor: Ints, weight: Floats, b: Floats) -> Floats:
+    """Σ_n Pⁿb, for P given by its entries. An iterative answer has about four digits."""
     S = len(b)
     if S <= _FEW_STATES or len(weight) > S * S / 8:
         P = np.bincount(state * S + successor, weight, minlength=S * S).reshape(S, S)
@@ -34,16 +33,13 @@ def discounted_total(
         diagonals = np.bincount(places, -weight, (2 * band + 1) * S).reshape(-1, S).astype(float)
         diagonals[band] += 1
         return np.asarray(solve_banded((band, band), diagonals, b, check_finite=False))
-    sparse: Any = csr_array((weight, (state, successor)), shape=(S, S))
-    system, scale = eye_array(S, format="csr") - sparse, abs(b).max()
+    sparse = csr_array((weight, (state, successor)), shape=(S, S))
+    system: Any = eye_array(S, format="csr") - sparse
+    scale = abs(b).max()
     with np.errstate(all="ignore"):
-        x, failed = linalg.bicgstab(system, b / scale, rtol=error, maxiter=40)
-    if not failed:
-        return np.asarray(x * scale)
-    place = csgraph.reverse_cuthill_mckee(sparse).argsort()
-    if S * float(abs(place[state] - place[successor]).max()) ** 2 <= _CHEAP_FACTORS:
-        return np.asarray(linalg.spsolve(system, b))
-    total, term = b.copy(), b
-    while abs(term).max() > error * scale:
-        total += (term := sparse @ term)
-    return total
+        x, failed = linalg.bicgstab(system, b / scale, rtol=_ERROR, maxiter=40)
+        if failed:
+            place = csgraph.reverse_cuthill_mckee(sparse).argsort()
+            if S * float(abs(place[state] - place[successor]).max()) ** 2 > _CHEAP_FACTORS:
+                x, failed = linalg.gcrotmk(system, b / scale, rtol=_ERROR, maxiter=200)
+    return np.asarray(linalg.spsolve(system, b) if failed else x * scale)

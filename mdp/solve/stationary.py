@@ -5,6 +5,7 @@ method when they do not. The risk is concave or convex in V, so Newton's method 
 start; for the mean it is the usual linear solve.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -25,29 +26,32 @@ _TOLERANCE = 1e-10
 """The relative error that is left in a value."""
 _NOISE = 1e-13
 """A relative change that may be no more than floating-point rounding."""
-_SLOW = 0.7
-"""Sweeps give way to Newton's method when one leaves more than this share of the residual."""
-_PATIENCE = 30
-"""Past this many rounds, rounding is taken to be the obstacle, and each round tolerates more."""
+_FEW_SWEEPS = 8
+_NEWTON_COST = 30
+"""A step of Newton's method takes about as long as this many sweeps."""
+_PATIENCE = 10
+"""Past this many Newton steps close to the solution, each one doubles what counts as rounding."""
 
 
 def optimal(step: Step, risk: Risk, discount: float) -> tuple[Floats, Ints]:
     """The optimal value [S], and a best action in each state. Ties go to the first.
 
-    While many actions still change, a policy's value is found only roughly.
+    In the first rounds, while actions change, a few sweeps stand in for a policy's value. After
+    that each value is found in full, so that the policies cannot cycle. That takes one linear
+    solve for the mean and many for another risk, which therefore waits longer.
     """
     best, actions = greedy(step.mean_reward, step.allowed)
-    changed, tried, solved = 1.0, set[bytes](), set[bytes]()
-    for _ in progress(count(), "Policy iteration"):
-        # A policy that comes up again is solved in full, so that rough values cannot cycle.
-        key = actions.tobytes()
+    rough_rounds, changed, solved = 8 if isinstance(risk, Mean) else 60, True, set[bytes]()
+    for n in progress(count(), "Policy iteration"):
         if changed:
             equation = _Equation(_following(step, actions), None, risk, discount)
-        roughness = 0.0 if key in tried else min(changed, 0.02)
-        (tried if roughness else solved).add(key)
-        V = equation.solve(best, roughness)
+        if changed and not solved and n < rough_rounds:
+            V = equation.solve(best, sweeps=_FEW_SWEEPS)
+        else:
+            V = equation.solve(best)
+            solved.add(actions.tobytes())
         best, better = greedy(step.backup(risk, discount * V), step.allowed)
-        changed, actions = float((better != actions).mean()), better
+        changed, actions = bool((better != actions).any()), better
         if (abs(best - V) <= 2 * equation.noise(V)).all() or actions.tobytes() in solved:
             break
     return best, actions
@@ -100,35 +104,31 @@ class _Equation:
         """[S]: a change in V that is too small to matter."""
         return max(_TOLERANCE * (1 - self.discount), _NOISE) * (self._reward_sizes + abs(V))
 
-    def solve(self, V: Floats, roughness: float = 0.0) -> Floats:
-        """The fixed point from a first guess, or a V whose residual is `roughness` times its."""
+    def solve(self, V: Floats, sweeps: int | None = None) -> Floats:
+        """The fixed point from a first guess, or as near as so many plain `sweeps` get."""
         gamma, ends = self.discount, self.step.next_state.min() < 0
-        enough, before, newton, noise = None, np.inf, 0, self.noise(V)
-        while True:
+        before, stalls, noise = math.inf, 0, self.noise(V)
+        for _ in range(sweeps) if sweeps else count():
             change = self._averaged(self.step.backup(self.risk, gamma * V)) - V
             low, high = change.min(), change.max()
-            if max(high, -low) <= 100 * noise.max():
-                noise = self.noise(V) * 2.0 ** max(newton - _PATIENCE, 0)
+            if not sweeps or max(high, -low) <= 100 * noise.max():
+                noise = self.noise(V) * 2.0 ** max(stalls - _PATIENCE, 0)
                 if (abs(change) <= noise).all():
-                    return V
+                    break
                 # A huge value's rounding error must not spill into the others.
                 change[abs(change) <= noise / 10] = 0
                 low, high = change.min(), change.max()
             spread = max(high, -low) if ends else high - low
-            enough = roughness * spread if enough is None else enough
-            if spread > _SLOW * before and spread > enough:
-                V = V + self._newton(V, change, max(enough / spread, 1e-4))
-                before, newton, noise = np.inf, newton + 1, self.noise(V)
+            if not sweeps and spread * min(spread / before, 1) ** _NEWTON_COST > noise.min():
+                V, before = V + self._newton(V, change), math.inf
+                stalls += bool((abs(change) <= 1e6 * noise).all())
                 continue
             # If no episode ends, a change that all states share is repeated at every later step.
             shared = 0 if ends or low * high <= 0 else change.mean()
-            V, before = V + change + shared * gamma / (1 - gamma), spread or np.inf
-            if spread < enough:
-                return V
-            if shared:
-                noise = self.noise(V)
+            V, before = V + change + shared * gamma / (1 - gamma), spread or math.inf
+        return V
 
-    def _newton(self, V: Floats, change: Floats, error: float) -> Floats:
+    def _newton(self, V: Floats, change: Floats) -> Floats:
         """The x with x = change + γPx, where P is the derivative of the risk in V′."""
         step = self.step
         row, outcome, weight = _derivative(self.risk, step, self.discount * V)
@@ -136,7 +136,7 @@ class _Equation:
         weight = self.discount * weight * (1 if self.chances is None else self.chances.ravel()[row])
         kept = np.flatnonzero((weight > 0) & (successor >= 0))
         state = row[kept] // step.base.shape[1]
-        return discounted_total(state, successor[kept], weight[kept], change, error)
+        return discounted_total(state, successor[kept], weight[kept], change)
 
 
 def _derivative(risk: Risk, step: Step, V: Floats) -> tuple[Ints, Ints, Floats]:

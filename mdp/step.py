@@ -20,19 +20,21 @@ UNKNOWN = -2
 
 @dataclass(frozen=True, eq=False)
 class Step:
-    """Row s·A + a of `laws` is over outcomes o, which pay base[s, a] + extra[o].
+    """The law of the reward and the next state, for every state s and action a at one step.
 
-    A row has its reward in `base` or in `extra`, never in both. The weights are probabilities
-    in a model and counts in a count table.
+    Row s·A + a of `laws` is over outcomes o, each of which leads to next_state[o] and pays
+    base[s, a] + extra[o]. A row whose reward is certain has it in `base`, so that such rows can
+    share their outcomes; any other row has a `base` of 0. The weights are probabilities in a model
+    and counts in a count table.
     """
 
     laws: Laws
     next_state: Ints
-    """[outcomes]"""
+    """[outcomes]: a state's index, or ENDED or UNKNOWN."""
     extra: Floats
-    """[outcomes]"""
+    """[outcomes]: the reward, where it is not certain."""
     base: Floats
-    """[S, A]"""
+    """[S, A]: the reward, where it is certain."""
     allowed: Bools
     """[S, A]. In a model, a state that allows no action is terminal."""
 
@@ -83,7 +85,7 @@ class Step:
 
     @cached_property
     def mean_reward(self) -> Floats:
-        """[*batch, S, A], for probabilities; 0 where a row is empty."""
+        """[*batch, S, A]: the expected reward, given probabilities; 0 where a row is empty."""
         return self.base * (self.totals > 0) + self.by_pair(self.laws.mean(self.extra))
 
     @cached_property
@@ -105,7 +107,7 @@ class Step:
 
     @cached_property
     def parts(self) -> list[tuple[slice, Laws]]:
-        """Runs of states with their rows, few enough for their budgets to stay in the cache."""
+        """The rows in runs of states, each small enough for the static backup to stay in cache."""
         S, A = self.base.shape
         size = max(1, 512 // A)
         return [

@@ -17,6 +17,7 @@ from ocerl.risk.utilities import Risk
 _POSITIVE = np.union1d(np.arange(1, 2001) / 20, np.geomspace(1e-4, 1e9, 600).round(6))
 _PROBES = np.concatenate([-_POSITIVE[::-1], [0], _POSITIVE])
 _GRIDS = (32, 128)
+"""The points of the coarse and the fine grid from which laws with the same values are searched."""
 _ATOMS_IN_CACHE = 1 << 14
 
 
@@ -65,11 +66,20 @@ class Utility(Risk):
         return f"OCE of u(t) = {self.formula.text}" if self.formula else "OCE of the given utility"
 
     def u(self, t: Any, ops: Arithmetic = FLOATS) -> Any:
+        if ops is FLOATS:
+            return np.fmax(self._on_floats(np.asarray(t, dtype=np.float64)), -np.inf)[()]
+        return self.formula.value(t, ops) if self.formula else _through_floats(self.u, t, ops)
+
+    def slope(self, t: Any, ops: Arithmetic = FLOATS) -> Any:
+        """The left derivative; for a function, a chord just left of t, which is no smaller."""
+        formula = self.formula
         if ops is not FLOATS:
-            return (
-                self.formula.value(t, ops) if self.formula else self._beyond_floats(self.u, t, ops)
-            )
-        return np.fmax(self._on_floats(np.asarray(t, dtype=np.float64)), -np.inf)[()]
+            return formula.slope(t, ops) if formula else _through_floats(self.slope, t, ops)
+        t = np.asarray(t, dtype=np.float64)
+        value, step = self.u(t), 1e-7 * (1 + abs(t))
+        with np.errstate(all="ignore"):
+            slope = formula.slope(t, ops) if formula else (value - self.u(t - step)) / step
+        return np.where(value == -np.inf, np.inf, np.where(np.isnan(slope), 0, slope))[()]
 
     def _on_floats(self, t: Floats) -> Floats:
         """u(t), which is NaN where u is undefined."""
@@ -77,29 +87,6 @@ class Utility(Risk):
         with np.errstate(all="ignore"):
             value = self.formula.value(t, FLOATS) if self.formula else function(t)
         return np.asarray(value) if np.ndim(value) else np.full(t.shape, value)
-
-    def slope(self, t: Any, ops: Arithmetic = FLOATS) -> Any:
-        """The left derivative; for a function, a chord just left of t, which is no smaller."""
-        if ops is not FLOATS:
-            formula = self.formula
-            return formula.slope(t, ops) if formula else self._beyond_floats(self.slope, t, ops)
-        t = np.asarray(t, dtype=np.float64)
-        step = 1e-7 * (1 + abs(t))
-        with np.errstate(all="ignore"):
-            value = self.u(t)
-            slope = (
-                self.formula.slope(t, ops) if self.formula else (value - self.u(t - step)) / step
-            )
-        return np.where(value == -np.inf, np.inf, np.where(np.isnan(slope), 0, slope))[()]
-
-    def _beyond_floats(self, function: Callable[[float], Any], t: Any, ops: Arithmetic) -> Any:
-        """A Python function can only be evaluated in floats, whose result mpmath then takes."""
-        if ops is multiprecision():
-            return ops.number(float(function(float(t))))
-        raise InputError(
-            "a Python function has no exact, interval or symbolic form; give the utility as "
-            'text, such as Utility("min(2*t, t/2)")'
-        )
 
     def _check_assumptions(self) -> None:
         def refuse(faults: Bools, points: Floats, assumption: str) -> None:
@@ -167,9 +154,18 @@ class Utility(Risk):
         left, right = (np.minimum(value - objective(b + side), LARGEST) for side in (-step, step))
         vertex = b + step / 2 * (left - right) / np.maximum(abs(left) + abs(right), 1e-300)
         vertex = vertex.clip(x.min(axis=1), x.max(axis=1))
-        return value, np.where(
-            objective(vertex) >= value - 1e-14 * (abs(value) + abs(b)), vertex, b
-        )
+        as_high = objective(vertex) >= value - 1e-14 * (abs(value) + abs(b))
+        return value, np.where(as_high, vertex, b)
+
+
+def _through_floats(function: Callable[[float], Any], t: Any, ops: Arithmetic) -> Any:
+    """A Python function can be evaluated only in floats, whose result mpmath then takes."""
+    if ops is multiprecision():
+        return ops.number(float(function(float(t))))
+    raise InputError(
+        "a Python function has no exact, interval or symbolic form; give the utility as "
+        'text, such as Utility("min(2*t, t/2)")'
+    )
 
 
 def _on_arrays(u: Callable[[Any], Any]) -> Callable[[Any], Any]:

@@ -41,7 +41,10 @@ def _ascending(x: Floats, p: Floats) -> tuple[Floats, Floats]:
 
 
 def cvar(x: Floats, p: Floats, alpha: float) -> Solution:
-    """The mean of the lowest α of the mass; b is the α-quantile."""
+    """The mean of the lowest α of the mass; b is the α-quantile.
+
+    Few atoms are sorted, and so are values that all laws share, since one sort then serves all.
+    """
     if x.size >= WORTH_COMPILING and not shared(x):
         from ocerl.risk.tails import by_selection
 

@@ -14,6 +14,8 @@ from ocerl.base.arrays import Bools, Floats, Ints
 
 _NOISE = 4e-16
 """The rounding in one value, as a share of its size."""
+_SLOPE_NOISE = 1e-13
+"""The rounding in a slope between distant points, which could hide a peak beside a huge value."""
 _TOLERANCE = 64
 """A search ends when its function can rise by no more than this many times the rounding."""
 _STEEP = 1e100
@@ -52,8 +54,10 @@ def _next_step(b: Floats, g: Floats, *, halve: bool) -> tuple[Floats, Bools]:
     """The move from the best point, and whether one is needed. Pairs of rows are (left, right)."""
     noise = _NOISE * (abs(g[2]) + abs(b[2])) + 1e-300
     near, far = abs(b[1::2] - b[2]), abs(b[::4] - b[1::2])
+    # The slopes of descent, to the nearer points and beyond them, with room for their rounding.
     inner = np.fmin((g[2] - g[1::2] + noise) / near, _STEEP)
     outer = np.fmin((g[1::2] - g[::4] + noise) / far, _STEEP**2)
+    outer += _SLOPE_NOISE * (1 + outer) * (1 + near / np.where(far > 0, far, np.inf))
     # On each side, the chord from across the best point meets the outer chord at this distance.
     meeting = near * ((outer - inner) / (outer + inner[::-1])).clip(0, 1)
     rise = inner[::-1] * meeting

@@ -92,7 +92,8 @@ def test_every_arithmetic_has_the_same_operations(ops):
     assert near(ops.exp(half), math.exp(0.5)) and near(ops.expm1(half), math.expm1(0.5))
     assert near(ops.log(two), math.log(2)) and near(ops.root(two + 1, half), math.sqrt(3))
     assert near(ops.minimum(half, two), 0.5) and near(ops.maximum(half, two), 2)
-    assert near(ops.if_positive(half, half, two), 0.5) and near(ops.if_positive(zero, half, two), 2)
+    for t, expected in ((half, 0.5), (zero, 2), (-half, 2)):
+        assert near(ops.if_positive(t, half, two), expected)
 
 
 def test_symbols_stay_exact():
@@ -154,11 +155,20 @@ def test_an_enclosure_holds_a_peak_at_a_kink_or_an_edge(text, values, exact):
     assert low <= exact <= high < low + Fraction(1, 10**28)
 
 
-def test_an_enclosure_survives_a_kink_that_rounding_straddles():
-    """At b = 1/3 the slope is uncertain, yet the objective rises a little further."""
-    risk = "utility:min(t, 0)/0.6"
-    low, high = endpoints(ocerl.oce_enclosure(risk, [0, "1/3", "2/3"], [0.25, 0.25, 0.5]))
-    assert low <= ocerl.exact_oce("cvar:0.6", [0, "1/3", "2/3"], [0.25, 0.25, 0.5]) <= high < 1
+@pytest.mark.parametrize("shift", [0, -10, 10])
+def test_an_uncertain_slope_widens_the_enclosure_by_all_that_could_follow(shift):
+    """Intervals cannot tell that a third of the mass balances α = 1/3 on the flat peak, and the
+    kink at 1/3 is straddled. Neither may cost the enclosure its value."""
+    for values, alpha in (
+        ([0, 1, 4], "1/3"),
+        ([0, "1/3", "2/3"], "0.9"),
+        ([-1, "1/3", "5/3"], "0.9"),
+    ):
+        values = [rational(x) + shift for x in values]
+        exact = ocerl.exact_oce(f"cvar:{alpha}", values, ["1/3"] * 3)
+        enclosure = ocerl.oce_enclosure(f"utility:min(t, 0)/({alpha})", values, ["1/3"] * 3)
+        low, high = endpoints(enclosure)
+        assert low <= exact <= high <= low + max(values) - values[1]
 
 
 def test_a_root_has_no_value_below_its_domain():

@@ -230,3 +230,18 @@ def test_own_utilities_agree_with_interval_arithmetic(text):
         assert ocerl.oce(Utility(text), x, weights / weights.sum()) == pytest.approx(
             truth, abs=1e-11
         )
+
+
+@pytest.mark.parametrize("outlier", [-1e20, -1e9, 1e20])
+@pytest.mark.parametrize(
+    ("own", "known"),
+    [("min(t, 0)/0.5", CVaR(0.5)), ("min(t, 1) - min(t, 1)^2/2", MeanVariance(0.5))],
+)
+def test_a_huge_value_does_not_blur_the_laws_that_avoid_it(own, known, outlier):
+    rng = np.random.default_rng(5)
+    for _ in range(5):
+        x, p = np.append(rng.random(200), outlier), rng.dirichlet(np.ones(201), size=8)
+        p[:-1, -1] = 0 if outlier < 0 else 1e-3
+        p /= p.sum(axis=1, keepdims=True)
+        ours, expected = (ocerl.oce(risk, x, p) for risk in (Utility(own), known))
+        np.testing.assert_allclose(ours, expected, rtol=1e-11)

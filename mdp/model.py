@@ -304,11 +304,6 @@ def require_model(mdp: object) -> None:
         raise InputError(f"a {type(mdp).__name__} is not a model; pass an MDP or read_model(...)")
 
 
-def positions(labels: Labels) -> dict[str, int]:
-    """Each label's index, keyed by its text, so that 3 and "3" name one state."""
-    return {str(label): i for i, label in enumerate(labels)}
-
-
 def start_law(start: Any, states: Labels) -> Floats:
     """The chance of starting in each state, from any `Start`. A pandas Series goes by its index."""
     law, index = np.zeros(len(states)), LabelIndex(states)

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Mapping, Set
 from contextlib import suppress
 from datetime import UTC, datetime, time, timedelta
 from decimal import Decimal
+from enum import Enum
 from functools import cached_property
 from numbers import Integral
 from typing import Any
@@ -40,6 +41,8 @@ def label(value: Any) -> Label:
     match value:
         case str():
             return unicodedata.normalize("NFC", str.strip(value))
+        case Enum():
+            return label(value.value)
         case bytes():
             return label(value.decode(errors="backslashreplace"))
         case bool() | np.bool_():

@@ -1,6 +1,7 @@
 """The cells of a data frame, or of a dict of columns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
+from contextlib import suppress
 from numbers import Real
 from typing import Any
 
@@ -66,11 +67,12 @@ def _series(values: Any, name: str) -> pl.Series:
     """A column whose type is set by all its values. A missing or masked one is null."""
     if isinstance(values, pl.Series) and values.dtype != pl.Object:
         return values.alias(name)
-    if isinstance(values, Mapping) or not hasattr(values, "__len__"):
+    if isinstance(values, Mapping | Set) or not hasattr(values, "__len__"):
         raise InputError(f"{name} is a {type(values).__name__}; give a list or an array")
     if hasattr(values, "factorize") and not isinstance(values.dtype, np.dtype):
-        codes, distinct = values.factorize()  # A type of pandas' own, which marks gaps by −1.
-        return _series(np.asarray(distinct), name).gather(pl.Series(codes).replace(-1, None))
+        with suppress(NotImplementedError):  # Arrow cannot find the distinct ones among lists.
+            codes, distinct = values.factorize()  # A type of pandas' own; −1 marks a gap.
+            return _series(np.asarray(distinct), name).gather(pl.Series(codes).replace(-1, None))
     if np.ma.is_masked(values):
         gaps = np.ma.getmaskarray(values).reshape(len(values), -1).any(axis=1)
         column = pl.when(pl.Series(np.asarray(~gaps))).then(_series(values.data, name))
@@ -78,6 +80,7 @@ def _series(values: Any, name: str) -> pl.Series:
     if hasattr(values, "__array__"):
         array = np.atleast_1d(np.asarray(values))
         if array.dtype.kind in "biuf":
+            array = array.astype(np.float64) if array.dtype == np.longdouble else array
             array = array.reshape(len(array), -1) if array.ndim > 2 else array
             return pl.Series(name, array, nan_to_null=array.ndim == 1)
         if array.dtype.kind in "mM" and array.ndim == 1:

@@ -41,6 +41,8 @@ def open_cells(source: Any, layout: Layout, columns: ColumnNames, encoding: str 
             return frames.pandas_cells(source, name, header)
     except (pl.exceptions.PolarsError, csv.Error) as error:
         raise unreadable(name, error) from error
+    except OSError as error:
+        raise InputError(f"cannot read {name}: {error.strerror or error}") from error
     raise InputError(
         f"cannot read a {layout.kind} from a {type(source).__name__}; give the path of a CSV, "
         "Parquet or .xlsx file, a polars or pandas data frame, or a dict of columns"

@@ -51,7 +51,12 @@ def read_states(table: Table, bins: Bins | None) -> States:
             "name as many for each, as in --column state=a,b --column next_state=next_a,next_b"
         )
     groups = list(zip(*sides, strict=True))
-    if len(groups) == 1 and table.holds_vectors("state") and not bins:
+    if any(map(table.holds_vectors, sides[0])):
+        if bins or len(groups) > 1:
+            raise InputError(
+                f"{table.name}: a state that is a vector cannot be binned or joined to others; give "
+                "each of its numbers a column of its own"
+            )
         return States(*_points(table.vectors(*groups[0])))
     names = [table.title(group[0]) for group in groups]
     choices = _choices(table, bins, dict(zip(names, sides[0], strict=True)))

@@ -117,9 +117,11 @@ def cells(data: Any, name: str) -> NDArray[Any]:
             "of unequal length, give read_log the rows that are not masked"
         )
     try:
-        return np.asarray(data)
+        array = np.asarray(data)
     except ValueError:
         raise InputError("the episodes differ in length; use read_log for those") from None
+    # Beside text, numpy would make text of numbers and of NaN.
+    return np.array(data, dtype=object) if array.dtype.kind == "U" and array is not data else array
 
 
 def distinct_labels(cells: NDArray[Any], name: str) -> tuple[list[Any], Ints]:

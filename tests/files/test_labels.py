@@ -2,6 +2,7 @@
 
 from datetime import UTC, date, datetime, timedelta, timezone
 from decimal import Decimal
+from enum import Enum
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,17 @@ import pytest
 from ocerl.base.labels import LabelIndex, is_missing, label
 
 SAME = {
-    2: [2, 2.0, np.int8(2), np.float32(2), Decimal("2.00"), np.array(2), np.array([2]), (2,)],
+    2: [
+        Enum("Size", {"TWO": 2}).TWO,
+        2,
+        2.0,
+        np.int8(2),
+        np.float32(2),
+        Decimal("2.00"),
+        np.array(2),
+        np.array([2]),
+        (2,),
+    ],
     0: [0, -0.0],
     10**20 + 1: [10**20 + 1, Decimal(10**20 + 1)],
     "0.1": [0.1, np.float32(0.1), float(np.float32(0.1)), Decimal("0.10")],

@@ -81,6 +81,12 @@ def test_indices_and_lengths_are_checked(change, message):
         Log(**WHOLE | change)
 
 
+def test_numbers_beside_text_are_labelled_as_numbers():
+    assert Log.from_arrays([[1, "a", 1.0]], [[0, 0]], [[0, 0]]).states == [1, "a"]
+    with pytest.raises(InputError, match=r"missing label at \[0, 1\]"):
+        Log.from_arrays([["a", np.nan]], [[0, 0]], [[0, 0]])
+
+
 def test_masked_labels_are_refused():
     with pytest.raises(InputError, match=r"states\[0, 1\] is masked"):
         Log.from_arrays(np.ma.array([[0, 1]], mask=[[0, 1]]), [[0, 0]], [[0, 0]])

@@ -180,6 +180,7 @@ def test_labels_of_mixed_types_stay_apart():
     ("rewards", "message"),
     [
         (np.ma.array([1, 2, 3, 4], mask=[0, 0, 1, 0]), "row 2 .*reward is blank"),
+        ({1, 2, 3, 4}, "reward is a set"),
         ([1, 2, 3], "reward has 3 entries and episode has 4"),
         (np.ones((4, 2)), "row 0 .*reward is"),
         (pl.Series([date(2020, 1, 2)] * 4), "reward is 2020-01-02"),
@@ -201,6 +202,12 @@ def test_a_log_does_not_change_with_its_source(holder):
     log = read_log(holder({**ONE_STEP, "reward": rewards}), horizon=1)
     rewards[:] = 7
     assert log.reward.tolist() == [1] * 4
+
+
+def test_lists_in_a_frame_that_arrow_backs():
+    frame = pl.DataFrame({"state": [[1, 2], [3, 4]], "action": "a", "reward": 0})
+    log = read_log(frame.to_pandas(use_pyarrow_extension_array=True), horizon=1)
+    assert log.states == ["(1, 2)", "(3, 4)"]
 
 
 def test_decimal_columns(tmp_path):

@@ -15,6 +15,10 @@ from ocerl.mdp.solve.planning import plan
 from ocerl.risk.spelling import parse_risk
 from ocerl.risk.utilities import CVaR, Risk
 
+MAX_WORK = 2 * 10**9
+_BLOCK = 2**22
+"""Goals are taken in blocks of about this many goals × outcomes, which bounds the memory."""
+
 
 def tilted_coverage(
     mdp: MDP,
@@ -40,7 +44,7 @@ def tilted_coverage(
 
     Raises:
         InputError: If the risk is not an OCE, or a policy does not fit the model.
-        LimitError: If steps × states × outcomes would not fit in memory.
+        LimitError: If steps × states × outcomes is past 2·10⁹, counting the outcomes of all steps.
 
     Examples:
         >>> import ocerl
@@ -50,8 +54,10 @@ def tilted_coverage(
     """
     risk, (H, S) = parse_risk(risk), (mdp.horizon, len(mdp.states))
     risk.require_oce("the tilted coverage")
-    widest = max(max(len(step.next_state), step.base.size) for step in mdp.steps)
-    require_room(H * S * widest, "steps × states × outcomes", "pass c_dagger yourself")
+    outcomes = sum(step.laws.weights.size for step in mdp.steps)
+    work = "steps × states × the outcomes of all steps"
+    require_room(H * S * outcomes, work, "pass c_dagger yourself", limit=MAX_WORK)
+    require_room(H * S * S, "steps × states²", "pass c_dagger yourself")
     policy = (target or plan(mdp, risk, objective="dynamic").policy).on(mdp)
     assert isinstance(policy, MarkovPolicy)
     chosen = np.stack([policy.probabilities(h) for h in range(1, H + 1)])
@@ -61,7 +67,9 @@ def tilted_coverage(
     reach = np.eye(S)
     for h in range(H - 1, 0, -1):
         step, slope = mdp.step(h), min(float(risk.slope(np.array(h - H, dtype=float))), 1e300)
-        heaviest = -step.risk_of(CVaR(1 / max(slope, 1)), -step.at_next_state(reach))
+        tail, blocks = CVaR(1 / max(slope, 1)), len(reach) * step.laws.weights.size // _BLOCK
+        parts = np.array_split(reach, min(blocks + 1, len(reach)))
+        heaviest = np.concatenate([-step.risk_of(tail, -step.at_next_state(x)) for x in parts])
         playable = chosen[h - 1] * step.allowed
         reach = np.concatenate([np.eye(S), np.where(playable > 0, heaviest, 0).sum(axis=-1)])
     wanted = (reach @ mdp.start).reshape(H, S, 1) * chosen

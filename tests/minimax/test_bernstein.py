@@ -108,8 +108,8 @@ def test_the_dynamic_learner_follows_its_formula(name, kept):
     assert fit.value == pytest.approx(V[0], abs=1e-5)
 
 
-def test_a_count_table_must_be_in_parts():
-    whole = ocerl.Counts.sample(model(0, False), episodes=100)
+def test_a_count_table_that_cannot_be_split_is_refused():
+    whole = ocerl.Log.sample(model(0, False), episodes=100).counts()
     with pytest.raises(ocerl.InputError, match="parts"):
         ocerl.learn(whole, "mean", objective="static", algorithm="soce-bernstein")
 

@@ -9,7 +9,7 @@ import ocerl
 
 
 def run() -> Iterator[Row]:
-    names = ("utilities", "theorems", "gaps", "episodes")
+    names = ("utilities", "theorems", "gaps", "objectives", "entropic", "prior-work", "episodes")
     commands = (process(OCERL, "table", name) for name in names)
     bare, *ours = seconds(process(sys.executable, "-c", "import sympy"), *commands, repeats=3)
     for name, time in zip(names, ours, strict=True):

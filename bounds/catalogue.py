@@ -58,6 +58,3 @@ def _modules() -> tuple[str, ...]:
 def _stated_in(modules: Iterable[str]) -> Iterator[Statement]:
     for name in modules:
         yield from getattr(import_module(f"{package.__name__}.{name}"), "STATEMENTS", ())
-
-
-THEOREMS = ("oce-3.1", "oce-3.2", "oce-4.1", "oce-5.1", "oce-5.2", "ent-5.1", "ent-5.2", "ent-5.3")

@@ -12,15 +12,18 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from mpmath import mp
 
 from ocerl.base.errors import InputError
-from ocerl.bounds.calculator import display
+from ocerl.base.progress import progress
+from ocerl.bounds.calculator.answer import Answer
 from ocerl.bounds.calculator.bound import bound
-from ocerl.bounds.calculator.parameters import PARAMETERS
+from ocerl.bounds.calculator.numbers import brief, jsonable
+from ocerl.bounds.calculator.parameters import PARAMETERS, RISK_PARAMETERS
 from ocerl.bounds.calculator.result import Bound
+from ocerl.bounds.catalogue import Claim
 from ocerl.bounds.symbols import H
 from ocerl.risk.utilities import Risk
 
 POINTS = 100
-_FAMILIES = {"alpha": "cvar", "beta": "entropic", "c": "mean-variance"}
+_FAMILIES = {symbol.name: family for family, symbol in RISK_PARAMETERS.items()}
 
 
 @dataclass(frozen=True)
@@ -35,11 +38,11 @@ class Curve:
     def summary(self) -> dict[str, Any]:
         """The curves, as data that JSON can hold."""
         first = self.results[0]
-        about = display.provenance(first)
+        about = {key: jsonable(getattr(first, key)) for key in Answer.KEYS}
         about["parameters"][self.name] = self.points
         about["failed"] = sorted({text for each in self.results for text in each.failed})
         for part in ("printed", "valid", "vacuous", "learner_delta"):
-            about[part] = display.jsonable([getattr(each, part) for each in self.results])
+            about[part] = jsonable([getattr(each, part) for each in self.results])
         return {**about, "formula": str(first.formula)}
 
     def figure(self) -> Figure:
@@ -55,8 +58,9 @@ class Curve:
             axes.plot(self.points, heights, label=label, **style)
 
         valid = [each.valid for each in self.results]
-        draw(valid, f"{relied.id} (valid; learner: {relied.algorithm})", marker=".", color="C0")
-        if claimed is not relied:
+        winners = dict.fromkeys(f"{x.valid_claim} (learner: {x.algorithm})" for x in self.results)
+        draw(valid, "valid: " + ",\n".join(winners), marker=".", color="C0")
+        if first.claimed is not first.relied:
             printed = [each.printed for each in self.results]
             draw(printed, f"{claimed.id} as printed ({claimed.verdict})", ls="--", color="C3")
         if relied.side == "upper":
@@ -68,7 +72,8 @@ class Curve:
         axes.yaxis.set_major_locator(MaxNLocator(integer=True))
         axes.yaxis.set_major_formatter(FuncFormatter(_power_of_ten))
         axes.set(xlabel=self.name, ylabel=f"{relied.side} bound on suboptimality")
-        caption = f"{first.claimed.setting.risk}; {display.values_line(first, but=self.name)}"
+        fixed = (f"{key} = {brief(x)}" for key, x in first.parameters.items() if key != self.name)
+        caption = f"{first.risk}; {', '.join(fixed)}"
         axes.set_title(textwrap.fill(caption, 90), fontsize="small", parse_math=False)
         axes.grid(alpha=0.3)
         axes.legend()
@@ -76,7 +81,7 @@ class Curve:
 
 
 def curve(
-    claim: str,
+    claim: Claim,
     risk: Risk | str | None = None,
     *,
     against: str,
@@ -101,9 +106,9 @@ def curve(
     first, last = map(at, points[[0, -1]].tolist())  # The ends first, so that a refusal is quick.
     for reading in (first.claimed, first.relied):
         reading.setting.require(reading.statement.parts, "a plot")
-    if against not in (used := display.parameters(first)):
-        raise InputError(f"{claim} does not depend on {against}; plot one of {', '.join(used)}")
-    results = [first, *map(at, points[1:-1].tolist()), last][: len(points)]
+    if against not in (used := first.parameters):
+        raise InputError(f"this does not depend on {against}; plot one of {', '.join(used)}")
+    results = [first, *map(at, progress(points[1:-1].tolist(), "Plotting")), last][: len(points)]
     return Curve(against, points.tolist(), results, logarithmic)
 
 

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from sympy import Basic, Expr, Symbol, Tuple, true
 
 from ocerl.bounds.papers import Paper
-from ocerl.bounds.symbols import delta
+from ocerl.bounds.symbols import K, delta, epsilon
 from ocerl.bounds.verdict import Verdict
 from ocerl.risk.utilities import Risk
 
@@ -29,12 +29,14 @@ class Norms:
     U_h is at most `scale` times the norm under the plain Gram matrix with this `ridge`.
     Under one-hot features, π* plays at most `pairs` state-action pairs at a step.
     `covered` says that the theorem's own event already bounds each plain norm by 2/√(Kκ).
+    Each step's regression reads `episodes` episodes.
     """
 
     ridge: Expr
     pairs: Expr
     scale: Expr | int = 1
     covered: bool = False
+    episodes: Expr = K
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,16 +70,23 @@ class Statement:
     family: type[Risk] | None = None
     #: Whether it also covers the risk-seeking entropic measure, β > 0, which is no OCE.
     risk_seeking: bool = False
-    #: Its forms for single families of risks: statements with the same id and their own `family`.
+    #: Its other forms: statements with the same id, for one `family` of risks or one objective.
     cases: tuple[Statement, ...] = ()
     #: The confidence parameter that the algorithm must be run with.
     learner_delta: Expr = delta
+    #: The keywords with which its learner must be run. An expression is passed only where the
+    #: user has overridden a default in it.
+    options: Mapping[str, Any] = field(default_factory=dict)
+    #: Whether its learner needs K more episodes, in a second log.
+    auxiliary: bool = False
     #: The statement to rely on in its place, or that statement's id.
     repair: Statement | str | None = None
     #: The statement that takes this one's place when rewards are random.
     random_rewards: str | None = None
     #: Values of parameters that the user need not give, in terms of the others.
     defaults: Mapping[Symbol, Expr] = field(default_factory=dict)
+    #: For a lower bound, the values of its free parameters that suit a risk best.
+    strongest: Callable[[Risk], Mapping[Symbol, Expr]] | None = None
     #: For symbols of its own, a function of (model, logging policy, risk) that gives the value.
     measured: Mapping[Symbol, Callable[[Any, Any, Risk], float]] = field(default_factory=dict)
     norms: Norms | None = None
@@ -103,13 +112,24 @@ class Statement:
         repair = f"a repair of {theorem} (model-written, not peer-reviewed)"
         return theorem if self.printed else repair
 
-    def under(self, risk: Risk | None) -> Statement | None:
-        """Its form for this risk, or None if it has none. No risk stands for any utility."""
-        for form in (*self.cases, self):
-            in_family = form.family is None or isinstance(risk, form.family)
-            if in_family and (risk is None or risk.is_oce or form.risk_seeking):
-                return form
-        return None
+    @property
+    def forms(self) -> tuple[Statement, ...]:
+        """Its cases, and then itself."""
+        return (*self.cases, self)
+
+    def under(self, risk: Risk | None, objective: str | None = None) -> Statement | None:
+        """Its form for this risk and objective, or None. No risk stands for any utility."""
+        either = risk is not None and risk.time_consistent
+        forms = [
+            form
+            for form in self.forms
+            if form.family is None or isinstance(risk, form.family)
+            if risk is None or risk.is_oce or form.risk_seeking
+            if objective is None or either or form.objective in (objective, "both")
+        ]
+        # A form for this family comes before a general one, and then one for this objective.
+        wanted = objective or self.objective
+        return min(forms, key=lambda x: (x.family is None, x.objective != wanted), default=None)
 
     @property
     def parts(self) -> Basic:
@@ -126,9 +146,15 @@ INDEPENDENT = Assumption("the K episodes are independent, from one logging polic
 FIXED_START = Assumption("the start state is fixed")
 UNIT_REWARDS = Assumption("rewards lie in [0, 1]")
 DETERMINISTIC_REWARDS = Assumption("the reward is a function of step, state and action")
+RANDOM_REWARDS = Assumption("rewards may depend on the next state")
 REWARDS_ON_GRID = Assumption(
-    "rewards lie on the budget grid, of step ε (ε = 0 neglects the error of the grid)"
+    "rounding down to the budget grid, of step ε, takes at most η off any reward"
 )
+SAME_GRID = Assumption(
+    "the learner is given the same `epsilon` as this bound, or neither is given one (ε = 0 is the "
+    "limit of ever finer grids)"
+)
+SOME_GRID = Assumption("ε > 0", epsilon > 0)
 LINEAR = Assumption("the model is a linear MDP with ‖φ‖ ≤ 1, ‖θ‖ ≤ √d and ‖∫f dμ‖ ≤ √d·max|f|")
 FINITE = Assumption("there are S states, finitely many")
 LINEAR_SETTING = (INDEPENDENT, UNIT_REWARDS, DETERMINISTIC_REWARDS, LINEAR)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sympy import Abs, Expr, Function, IndexedBase, Product, Sum, Symbol, exp, symbols
+from sympy import Abs, Basic, Expr, Function, IndexedBase, Product, Sum, Symbol, exp, symbols
 from sympy.core.symbol import Str
 
 H, S, A, d, h, i = symbols("H S A d h i", positive=True, integer=True)
@@ -14,11 +14,16 @@ n_star, outcomes = symbols("n_star outcomes", positive=True, integer=True)
 c_dagger, c_clipped = symbols("c_dagger c_clipped", positive=True)
 #: The step of the budget grid, and the most that a reward loses when rounded down to that grid.
 epsilon, rounding = symbols("epsilon rounding", nonnegative=True)
-beta = Symbol("beta", real=True, nonzero=True)
+#: The default of ε for a learner that fits its grid to the rewards in its log.
+logged_step = Symbol("logged_step", positive=True)
+#: The suboptimality that a number of episodes is to reach.
+target = Symbol("target", positive=True)
+
 #: The tail mass of CVaR. It counts as 1 under any other risk.
 alpha = Symbol("alpha", positive=True)
-#: The weight of the variance under the mean-variance risk.
-c = Symbol("c", positive=True)
+#: The parameters of the entropic and the mean-variance risk, and |β|.
+beta = Symbol("beta", real=True, nonzero=True)
+c, aversion = symbols("c b", positive=True)
 
 #: U[h] = E_π* ‖φ(s_h, a_h)‖ in the inverse Gram norm; U_max[h] is the largest that π* can reach.
 U = IndexedBase("U", nonnegative=True)
@@ -34,35 +39,51 @@ gain = Function("Delta", nonnegative=True)
 
 
 class Named(Function):  # type: ignore[misc]
-    """`Named(name, value)` equals `value`, and is set out by its name when a formula is shown."""
+    """A part of a formula that equals its `value`, and is shown by its `name`."""
+
+    is_commutative = True
+
+    @property
+    def name(self) -> str:
+        """Such as "ℓ", or "Λ_h" for a part that varies with the step."""
+        return str(self.args[0])
+
+    @property
+    def value(self) -> Expr:
+        """What it stands for."""
+        return self.args[1]
 
     def _eval_evalf(self, precision: int) -> Expr:
-        return self.args[1]._eval_evalf(precision)
+        return self.value._eval_evalf(precision)
 
 
 def named(name: str, value: Expr) -> Expr:
-    """A part of a formula that is shown by this name, and defined beneath it."""
+    """A part of a formula that is shown by this name, and defined beneath the formula."""
     return Named(Str(name), value)
 
 
-#: The span of u over the values that step h can lead to, centred anywhere among them.
-span = u(H - h) - u(h - H)
-
-#: How far the steps before h can magnify an error at h under the dynamic objective.
-amplification = Product(slope(i - H), (i, 1, h - 1))
-
-#: The range of the exponentiated values in the entropic paper.
-R = exp(Abs(beta) * H) - 1
-
-
-#: What a parameter is at most, for any model. An upper bound takes this if it is not given.
-WORST_CASES = {
-    n_star: S * A,
-    c_clipped: c_star,
-    c_dagger: c_star * Product(slope(i - H), (i, 1, H - 1)),
-}
+def unnamed(expression: Basic) -> Basic:
+    """The expression with each named part written out."""
+    return expression.replace(Named, lambda _, value: value)
 
 
 def total(term: Expr) -> Expr:
     """The sum of `term` over the steps h = 1, ..., H."""
     return Sum(term, (h, 1, H))
+
+
+#: The span of u over the values that step h can lead to, centred anywhere among them.
+span = named("w_h", u(H - h) - u(h - H))
+
+#: How far the steps before h can magnify an error at h under the dynamic objective.
+amplification = named("Λ_h", Product(slope(i - H), (i, 1, h - 1)))
+
+#: The range of the exponentiated values in the entropic paper.
+R = exp(Abs(beta) * H) - 1
+
+#: What a parameter is at most, for any model. An upper bound takes this if it is not given.
+WORST_CASES = {
+    n_star: S * A,
+    c_clipped: c_star,
+    c_dagger: c_star * slope(1 - H) ** (H - 1),
+}

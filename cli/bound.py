@@ -7,7 +7,7 @@ import typer
 
 from ocerl.base.errors import InputError
 from ocerl.bounds.calculator.bound import bound
-from ocerl.cli.calculator import Claim, RiskOrFamily, keywords, with_parameters
+from ocerl.cli import calculator as options
 from ocerl.cli.shared import AsJson, show
 
 Sweep = Annotated[
@@ -21,23 +21,56 @@ Sweep = Annotated[
 Output = Annotated[
     Path | None,
     typer.Option(
-        "--output", "-o", help="The plot's file, .png, .svg or .pdf; bound.png by default."
+        "--output",
+        "-o",
+        metavar="FILE",
+        help="A .png, .svg or .pdf; bound.png by default.",
     ),
 ]
+Episodes = Annotated[str | None, options.number("K", "-K")]
+_LIST = " One for each step, with commas between."
+Norms = Annotated[str | None, options.number("U", "-U", more=_LIST)]
+LargestNorms = Annotated[str | None, options.number("U_max", "--u-max", more=_LIST)]
 
 
-@with_parameters()
 def command(
-    claim: Claim,
-    risk: RiskOrFamily = None,
+    context: typer.Context,
+    claim: options.Claim,
+    risk: options.RiskOrFamily = None,
+    objective: options.Objective = None,
+    one_hot: options.OneHot = False,
+    random_rewards: options.RandomRewards = False,
+    model: options.Model = None,
+    start: options.Start = None,
+    logging_policy: options.LoggingPolicy = None,
+    H: options.Horizon = None,
+    S: options.States = None,
+    A: options.Actions = None,
+    d: options.Features = None,
+    K: Episodes = None,
+    c_star: options.CStar = None,
+    c_dagger: options.CDagger = None,
+    c_clipped: options.CClipped = None,
+    kappa: options.Kappa = None,
+    delta: options.Delta = None,
+    epsilon: options.Epsilon = None,
+    rounding: options.Rounding = None,
+    n_star: options.NStar = None,
+    outcomes: options.Outcomes = None,
+    rho: options.Rho = None,
+    theta: options.Theta = None,
+    c0: options.C0 = None,
+    sigma: options.Sigma = None,
+    xi: options.Xi = None,
+    U: Norms = None,
+    U_max: LargestNorms = None,
     as_json: AsJson = False,
     latex: Annotated[bool, typer.Option("--latex", help="Print LaTeX.")] = False,
     plot: Sweep = None,
     output: Output = None,
-    **options: Any,
 ) -> None:
-    """Evaluate a theorem, and the repair to rely on. What you leave out stays symbolic."""
-    given = keywords(options)
+    """Evaluate a theorem, or find the best. What you leave out stays symbolic."""
+    given = options.keywords(context.params)
     if plot:
         _plot(claim, risk, plot, output or Path("bound.png"), given, as_json=as_json)
     elif output:

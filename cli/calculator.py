@@ -1,7 +1,6 @@
 """The options that `ocerl bound` and `ocerl episodes` share."""
 
-import inspect
-from collections.abc import Callable
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,89 +8,91 @@ import typer
 
 from ocerl.base.errors import InputError
 from ocerl.bounds.calculator.parameters import PARAMETERS
-from ocerl.bounds.catalogue import THEOREMS
 from ocerl.risk.spelling import SPELLINGS
 
+
+def number(name: str, *flags: str, more: str = "") -> Any:
+    """The option for a keyword. Numbers are taken as text, so that 0.1 and 1e30 stay exact."""
+    meaning = PARAMETERS[name].meaning
+    text = f"{meaning[0].upper()}{meaning[1:]}.{more}"
+    return typer.Option(*flags, help=text, metavar="X", rich_help_panel="Parameters")
+
+
+def _about_the_problem(flag: str, text: str, metavar: str | None = None) -> Any:
+    return typer.Option(flag, help=text, metavar=metavar, rich_help_panel="The problem")
+
+
 Claim = Annotated[
-    str, typer.Argument(help=f"One of {', '.join(THEOREMS)}; a repair adds -repaired.")
+    str,
+    typer.Argument(
+        metavar="CLAIM",
+        help="`best`, or a theorem's id such as oce-3.1; `ocerl table theorems` lists them.",
+    ),
 ]
 RiskOrFamily = Annotated[
     str | None,
-    typer.Option(
+    _about_the_problem(
         "--risk",
-        help=f"One like {SPELLINGS}. A bare cvar, entropic or mean-variance keeps its parameter "
-        "symbolic, and no risk keeps u symbolic.",
+        f"One like {SPELLINGS}, or cvar:1/H. A bare cvar, entropic or mean-variance keeps its "
+        "parameter symbolic, and no risk keeps u symbolic.",
+        "RISK",
     ),
 ]
-_LISTS = ("U", "U_max")
+Objective = Annotated[
+    str | None,
+    _about_the_problem(
+        "--objective",
+        "static: the risk of the total return. dynamic: the risk applied at every step.",
+        "NAME",
+    ),
+]
+OneHot = Annotated[bool, _about_the_problem("--one-hot", "The features are one-hot.")]
+RandomRewards = Annotated[bool, _about_the_problem("--random-rewards", "Rewards are random.")]
+Model = Annotated[
+    Path | None, _about_the_problem("--model", "A model, to take S, A and coverage from.", "FILE")
+]
+Start = Annotated[str | None, _about_the_problem("--start", "The model's start state.", "STATE")]
+LoggingPolicy = Annotated[
+    Path | None,
+    _about_the_problem(
+        "--logging-policy", "A saved policy that logs on the model; uniform by default.", "FILE"
+    ),
+]
+Horizon = Annotated[str | None, number("H", "-H", "--horizon")]
+States = Annotated[str | None, number("S", "-S")]
+Actions = Annotated[str | None, number("A", "-A")]
+Features = Annotated[str | None, number("d", "-d")]
+CStar = Annotated[str | None, number("c_star", "--c-star")]
+CDagger = Annotated[str | None, number("c_dagger", "--c-dagger")]
+CClipped = Annotated[str | None, number("c_clipped", "--c-clipped")]
+Kappa = Annotated[str | None, number("kappa", "--kappa")]
+Delta = Annotated[str | None, number("delta", "--delta")]
+Epsilon = Annotated[str | None, number("epsilon", "--epsilon", more=" By default, the learner's.")]
+Rounding = Annotated[str | None, number("rounding", "--rounding")]
+NStar = Annotated[str | None, number("n_star", "--n-star", "--support")]
+Outcomes = Annotated[str | None, number("outcomes", "--outcomes")]
+Rho = Annotated[str | None, number("rho", "--rho")]
+Theta = Annotated[str | None, number("theta", "--theta")]
+C0 = Annotated[str | None, number("c0", "--c0")]
+Sigma = Annotated[str | None, number("sigma", "--sigma")]
+Xi = Annotated[str | None, number("xi", "--xi")]
 
 
-def _option(name: str, kind: Any, *flags: str, text: str, default: Any = None) -> inspect.Parameter:
-    annotation = Annotated[kind, typer.Option(*flags, help=text, rich_help_panel="Parameters")]
-    return inspect.Parameter(
-        name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
-    )
-
-
-def _number(name: str) -> inspect.Parameter:
-    """Numbers are taken as text, so that 0.1 and 1e30 stay exact."""
-    flags = [f"-{name}" if len(name) == 1 else f"--{name.lower().replace('_', '-')}"]
-    flags += ["--horizon"] * (name == "H")
-    meaning = PARAMETERS[name].meaning
-    text = meaning[0].upper() + meaning[1:] + (", with commas between." if name in _LISTS else ".")
-    return _option(f"number_{list(PARAMETERS).index(name)}", str | None, *flags, text=text)
-
-
-def with_parameters(*, but: tuple[str, ...] = ()) -> Callable[[Any], Any]:
-    """Put the calculator's options in place of a command's `**options`."""
-    added = [
-        *(_number(name) for name in PARAMETERS if name not in but),
-        _option("one_hot", bool, "--one-hot", text="The features are one-hot.", default=False),
-        _option(
-            "random_rewards", bool, "--random-rewards", text="Rewards are random.", default=False
-        ),
-        _option("model", Path | None, "--model", text="A model file, to take S, A, C* and κ from."),
-        _option("start", str | None, "--start", text="The model's start state."),
-        _option(
-            "logging_policy",
-            Path | None,
-            "--logging-policy",
-            text="A saved policy that logs on the model. The default is uniform.",
-        ),
-    ]
-
-    def decorate(command: Any) -> Any:
-        *own, _ = inspect.signature(command).parameters.values()
-        command.__signature__ = inspect.Signature([*own, *added])
-        command.__annotations__ = {each.name: each.annotation for each in (*own, *added)}
-        return command
-
-    return decorate
-
-
-def keywords(options: dict[str, Any]) -> dict[str, Any]:
-    """The calculator's keywords, from the options as they were typed."""
-    given: dict[str, Any] = {name: options[name] for name in ("one_hot", "random_rewards")}
-    for position, name in enumerate(PARAMETERS):
-        if (text := options.get(f"number_{position}")) is not None:
-            given[name] = text.split(",") if name in _LISTS else text
-    if options["model"]:
-        given |= _model(options["model"], options["start"], options["logging_policy"], given)
-    elif options["start"] or options["logging_policy"]:
-        raise InputError("--start and --logging-policy describe a model; pass --model too")
-    return given
-
-
-def _model(
-    path: Path, start: str | None, policy: Path | None, given: dict[str, Any]
-) -> dict[str, Any]:
+def keywords(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The calculator's keywords, from a command's options, which have the same names."""
+    names = (*PARAMETERS, "objective", "one_hot", "random_rewards")
+    given = {name: options[name] for name in names if options.get(name) is not None}
+    given |= {name: given[name].split(",") for name in ("U", "U_max") if name in given}
+    path, start, policy = (options[name] for name in ("model", "start", "logging_policy"))
+    if not path:
+        if start or policy:
+            raise InputError("--start and --logging-policy describe a model; pass --model too")
+        return given
     from ocerl.files.models import read_model
     from ocerl.files.policies import load_policy
 
-    if "H" not in given or start is None:
+    horizon = PARAMETERS["H"].read("H", given["H"]) if "H" in given else None
+    if not (horizon and horizon.is_Integer and start is not None):
         raise InputError("a model file needs its horizon and start state; pass -H and --start")
-    horizon = int(PARAMETERS["H"].read("H", given["H"]))
-    return {
-        "model": read_model(path, horizon=horizon, start=start),
-        "logging_policy": policy and load_policy(policy),
-    }
+    model = read_model(path, horizon=int(horizon), start=start)
+    return {**given, "model": model, "logging_policy": policy and load_policy(policy)}

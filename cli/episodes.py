@@ -5,18 +5,42 @@ from typing import Annotated, Any
 import typer
 
 from ocerl.bounds.calculator.episodes import episodes_needed
-from ocerl.cli.calculator import Claim, RiskOrFamily, keywords, with_parameters
+from ocerl.cli import calculator as options
 from ocerl.cli.shared import AsJson, show
 
 
-@with_parameters(but=("K", "U", "U_max"))
 def command(
-    claim: Claim,
-    target: Annotated[float, typer.Option(help="The suboptimality to reach.")],
-    risk: RiskOrFamily = None,
+    context: typer.Context,
+    claim: options.Claim,
+    target: Annotated[str, typer.Option(metavar="X", help="The suboptimality to reach.")],
+    risk: options.RiskOrFamily = None,
+    objective: options.Objective = None,
+    one_hot: options.OneHot = False,
+    random_rewards: options.RandomRewards = False,
+    model: options.Model = None,
+    start: options.Start = None,
+    logging_policy: options.LoggingPolicy = None,
+    H: options.Horizon = None,
+    S: options.States = None,
+    A: options.Actions = None,
+    d: options.Features = None,
+    c_star: options.CStar = None,
+    c_dagger: options.CDagger = None,
+    c_clipped: options.CClipped = None,
+    kappa: options.Kappa = None,
+    delta: options.Delta = None,
+    epsilon: options.Epsilon = None,
+    rounding: options.Rounding = None,
+    n_star: options.NStar = None,
+    outcomes: options.Outcomes = None,
+    rho: options.Rho = None,
+    theta: options.Theta = None,
+    c0: options.C0 = None,
+    sigma: options.Sigma = None,
+    xi: options.Xi = None,
     as_json: AsJson = False,
-    **options: Any,
 ) -> None:
     """The least number of episodes that reaches a target, and the number any learner needs."""
-    result = episodes_needed(claim, risk, target=target, **keywords(options))
-    show(result.summary(), str(result), as_json=as_json)
+    given: dict[str, Any] = {"target": target, **options.keywords(context.params)}
+    result = episodes_needed(claim, risk, **given)
+    show(result.summary(), "" if as_json else str(result), as_json=as_json)

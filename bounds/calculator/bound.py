@@ -2,36 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
-
-import numpy as np
-from sympy import Integer
 
 from ocerl.base.errors import InputError
 from ocerl.bounds import catalogue
-from ocerl.bounds.calculator import coverage
-from ocerl.bounds.calculator.numeric import Values
-from ocerl.bounds.calculator.parameters import check_domain, read_risk, read_values, specific_risk
+from ocerl.bounds.calculator.parameters import read_risk, read_values
+from ocerl.bounds.calculator.question import Question
 from ocerl.bounds.calculator.reading import Reading
-from ocerl.bounds.calculator.result import Bound
-from ocerl.bounds.calculator.setting import Setting
-from ocerl.bounds.statement import DETERMINISTIC_REWARDS, Statement
-from ocerl.bounds.symbols import (
-    WORST_CASES,
-    A,
-    S,
-    U,
-    U_max,
-    c_dagger,
-    c_star,
-    d,
-    epsilon,
-    h,
-    kappa,
-    n_star,
-    outcomes,
-    rounding,
-)
+from ocerl.bounds.calculator.result import Bound, tightest
+from ocerl.bounds.statement import Statement
+from ocerl.bounds.symbols import K
+from ocerl.mdp.solve.objective import checked_objective
 from ocerl.risk.utilities import Risk
 
 if TYPE_CHECKING:
@@ -43,67 +25,110 @@ def bound(
     claim: catalogue.Claim,
     risk: Risk | str | None = None,
     *,
+    objective: str | None = None,
     model: MDP | None = None,
     logging_policy: MarkovPolicy | None = None,
     one_hot: bool = False,
     random_rewards: bool = False,
+    theorems: Iterable[catalogue.Claim] = (),
     **parameters: Any,
 ) -> Bound:
-    """Evaluate a theorem, such as `oce-3.1`, and the repair that can be relied on in its place.
+    """Evaluate a theorem's bound on the suboptimality, and the repair to rely on in its place.
 
-    Each keyword of `parameters.PARAMETERS` takes a number, an array or a sympy expression, and
-    stays symbolic if it is left out. So does u if `risk` is left out; under `cvar`, `entropic` or
-    `mean-variance` the risk's own parameter is the keyword `alpha`, `beta` or `c`.
+    Args:
+        claim: A theorem, or its id, such as `"oce-3.1"`. `"best"` picks the least upper bound
+            that holds here, and gives the greatest lower bound beside it.
+        risk: Such as `"cvar:0.1"` or `"cvar:1/H"`. A bare `"cvar"`, `"entropic"` or
+            `"mean-variance"` leaves the keyword `alpha`, `beta` or `c` to give its parameter.
+            With no risk, the utility u stays symbolic.
+        objective: `"static"` for the risk of the total return, or `"dynamic"` for the risk at
+            every step. `"best"` needs it unless the two agree, as for the mean.
+        model: A model that gives the sizes and the coverage, and is held against the assumptions.
+        logging_policy: The policy that logs on `model`. It is uniform by default.
+        one_hot: Whether a linear theorem's features are one-hot, so that d = S·A.
+        random_rewards: Whether a reward can be random, given its step, state and action.
+        theorems: Theorems of your own, which can then be named by id, and compete for the best.
+        **parameters: The sizes `H`, `S`, `A`, `d` and `K`, the coverage `c_star`, `kappa` or `U`,
+            `delta`, and the optional keywords on the calculator's page. Each takes a number, an
+            array or a sympy expression, and stays symbolic if it is left out.
 
-    A linear theorem takes its data-dependent form if `U` is given, or else its closed form in
-    `kappa`, or else that in `c_star`, which `one_hot` features sharpen.
+    Returns:
+        The theorem's own number as `printed`, and the number to rely on as `valid`.
 
-    A `model` gives its sizes, and C* and κ under `logging_policy`, which is uniform by default.
-    Its start and its rewards are held against the assumptions.
+    Raises:
+        InputError: If the theorem is unknown or is not about this risk or objective, or if a
+            parameter is out of its range.
+        LimitError: If a sum has too many terms, or a number is too large to have a digit right.
+
+    Examples:
+        >>> import ocerl
+        >>> sizes = {"H": 10, "S": 3, "A": 2, "c_star": 2, "delta": 0.05}
+        >>> result = ocerl.bound("oce-3.1", "cvar:0.5", K=1e9, **sizes)
+        >>> print(result.verdict, result.valid_claim, round(result.valid, 3))
+        refuted oce-3.1-repaired 0.529
     """
-    claimed = catalogue.statement(claim)
-    chosen = read_risk(risk, claimed)
-    claimed = claimed.under(chosen) or claimed
+    statement, question = ask(
+        claim,
+        risk,
+        objective=objective,
+        model=model,
+        logging_policy=logging_policy,
+        one_hot=one_hot,
+        random_rewards=random_rewards,
+        theorems=theorems,
+        **parameters,
+    )
+    if statement is None:
+        readings = contenders(question)
+        winner = tightest(readings) or readings[0]
+        return Bound("best", question, winner, winner)
+    claimed = question.read(statement)
+    return Bound(statement.id, question, claimed, question.relied_on(claimed))
+
+
+def ask(
+    claim: catalogue.Claim,
+    risk: Risk | str | None,
+    *,
+    objective: str | None = None,
+    model: MDP | None = None,
+    logging_policy: MarkovPolicy | None = None,
+    one_hot: bool = False,
+    random_rewards: bool = False,
+    theorems: Iterable[catalogue.Claim] = (),
+    **parameters: Any,
+) -> tuple[Statement | None, Question]:
+    """Check the arguments of `bound`. The statement is None if the best one is asked for."""
+    own = tuple(map(catalogue.statement, theorems))
+    best = isinstance(claim, str) and claim.strip().lower() == "best"
+    statement = None if best else catalogue.statement(claim, own)
+    chosen = read_risk(risk, statement)
     given = {name: value for name, value in parameters.items() if value is not None}
-    values = read_values(chosen, claimed, given)
-    broken = {DETERMINISTIC_REWARDS} if random_rewards or "outcomes" in given else set()
+    values = read_values(chosen, (statement, *own) if statement else own, given)
+    known = None
     if model is not None:
         from ocerl.bounds.calculator.model import KnownModel
 
-        objective = "static" if claimed.objective == "static" else "dynamic"
-        problem = KnownModel(model, logging_policy, specific_risk(chosen, values), objective)
-        values = problem.filled(values, claimed.norms)
-        broken |= problem.broken(values.get(epsilon, 0))
-        one_hot = one_hot or problem.one_hot
+        known = KnownModel(model, logging_policy)
+        values, one_hot = values | known.sizes(values), one_hot or known.one_hot
     elif logging_policy is not None:
         raise InputError("a logging policy acts on a model; pass the model too")
-    check_domain(chosen, values)
-    if one_hot:
-        values.setdefault(d, S * A)
-
-    def read(statement: Statement) -> Reading:
-        statement = _form(statement.under(chosen) or statement, values, one_hot=one_hot)
-        usual = WORST_CASES if statement.side == "upper" else {n_star: S * A, c_dagger: c_star}
-        setting = Setting(chosen, {**usual, rounding: Integer(0), **statement.defaults, **values})
-        return Reading(statement, setting, frozenset(broken))
-
-    relied = claimed if claimed.sound or not claimed.repair else catalogue.statement(claimed.repair)
-    if DETERMINISTIC_REWARDS in broken and relied.random_rewards:
-        relied = catalogue.statement(relied.random_rewards)
-    if outcomes in relied.defaults.keys() - values.keys() and not np.all(
-        values.get(epsilon, 1) != 0
-    ):
-        raise InputError("random rewards are counted on the budget grid; pass an epsilon above 0")
-    reading = read(claimed)
-    return Bound(reading, reading if relied is claimed else read(relied))
+    objective = None if objective is None else checked_objective(objective)
+    return statement, Question(chosen, objective, values, known, one_hot, random_rewards, own)
 
 
-def _form(statement: Statement, values: Values, *, one_hot: bool) -> Statement:
-    """The form of a linear theorem that the given measure of coverage calls for."""
-    if statement.norms is None:
-        return statement
-    if U[h] not in values and kappa in values:
-        return coverage.in_kappa(statement, statement.norms)
-    if U[h] not in values and c_star in values:
-        return coverage.in_c_star(statement, statement.norms, one_hot=one_hot)
-    return coverage.with_largest_norms(statement) if U_max[h] in values else statement
+def contenders(question: Question, *, counting: bool = False) -> list[Reading]:
+    """The upper bounds that hold and lack nothing, or nothing but K if episodes are counted."""
+    risk, free = question.risk, {K.name} if counting else set()
+    if not (question.objective or (risk and risk.time_consistent)):
+        raise InputError("the best bound depends on the objective; pass static or dynamic")
+    readings = list(question.rivals("upper", question.objective or "static"))
+    if not readings:
+        # Reading one by itself shows what is wrong, such as an infinite C*.
+        question.read("oce-3.1-repaired" if risk and risk.is_oce else "ent-5.1")
+        raise InputError("no bound can be compared here; name a theorem, or leave out U")
+    if readings[0].setting.shape:
+        raise InputError("the best bound is found at one point at a time; pass numbers, not arrays")
+    nearest = min(readings, key=lambda each: len(each.missing))
+    nearest.setting.require(nearest.statement.parts, "the best bound", free=free)
+    return [each for each in readings if set(each.missing) <= free]

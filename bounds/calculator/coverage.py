@@ -2,18 +2,29 @@
 
 from __future__ import annotations
 
+from collections.abc import Set
 from dataclasses import replace
 
-from sympy import Expr, Min, Sum, log, sqrt
+from sympy import Basic, Expr, Min, Sum, log, sqrt
 
 from ocerl.bounds.statement import Assumption, Norms, Statement
-from ocerl.bounds.symbols import A, H, K, S, U, U_max, c_star, d, delta, h, kappa, total
+from ocerl.bounds.symbols import A, H, K, S, U, U_max, c_star, d, delta, h, kappa, named, total
 
 ONE_HOT = Assumption("the features are one-hot, so that d ≥ S·A", d >= S * A)
-CONCENTRATED = Assumption("K ≥ 4·log(2dH/δ)/κ", 4 * log(2 * d * H / delta) / kappa <= K)
 
 
-def with_largest_norms(statement: Statement) -> Statement:
+def form(statement: Statement, given: Set[Basic], *, one_hot: bool) -> Statement:
+    """The form of a linear theorem that the given measure of coverage calls for."""
+    if statement.norms is None:
+        return statement
+    if U[h] not in given and kappa in given:
+        return _in_kappa(statement, statement.norms)
+    if U[h] not in given and c_star in given:
+        return _in_c_star(statement, statement.norms, one_hot=one_hot)
+    return _with_largest_norms(statement) if U_max[h] in given else statement
+
+
+def _with_largest_norms(statement: Statement) -> Statement:
     """The better of a statement's two bounds, if it has one in U_max."""
     if statement.uniform is None:
         return statement
@@ -21,24 +32,26 @@ def with_largest_norms(statement: Statement) -> Statement:
     return replace(statement, expression=Min(statement.expression, second, evaluate=False))
 
 
-def in_kappa(statement: Statement, norms: Norms) -> Statement:
+def _in_kappa(statement: Statement, norms: Norms) -> Statement:
     """The closed form when the features' covariance under the log is at least κ·I."""
     if statement.uniform is not None:
         expression, rate = statement.uniform
         statement = replace(statement, expression=expression, rate=rate)
     if not norms.covered:
-        statement = _assuming(_halve_delta(statement), CONCENTRATED)
-    rate = norms.scale / sqrt(K * kappa)
+        text = f"{'K' if norms.episodes == K else 'each step’s share of K'} ≥ 4·log(2dH/δ)/κ"
+        enough = Assumption(text, 4 * log(2 * d * H / delta) / kappa <= norms.episodes)
+        statement = _assuming(_halve_delta(statement), enough)
+    rate = norms.scale / sqrt(norms.episodes * kappa)
     return _closed(statement, norm=2 * rate, rate=rate)
 
 
-def in_c_star(statement: Statement, norms: Norms, *, one_hot: bool) -> Statement:
+def _in_c_star(statement: Statement, norms: Norms, *, one_hot: bool) -> Statement:
     """The closed form in C*. Under one-hot features, only the pairs that π* plays count."""
     statement = _halve_delta(statement)
     if one_hot:
         statement = _assuming(statement, ONE_HOT)
     size = norms.pairs if one_hot else d
-    rate = norms.scale * sqrt(size * c_star / (norms.ridge * K))
+    rate = norms.scale * sqrt(size * c_star / (norms.ridge * norms.episodes))
     return _closed(statement, norm=rate * sqrt(8 * log(2 * size * H / delta)), rate=rate)
 
 
@@ -62,7 +75,7 @@ def _halve_delta(statement: Statement) -> Statement:
 def _closed(statement: Statement, *, norm: Expr, rate: Expr) -> Statement:
     return replace(
         statement,
-        expression=_bound_norms(statement.expression, norm),
+        expression=_bound_norms(statement.expression, named("U", norm)),
         rate=_bound_norms(statement.rate, rate),
     )
 

@@ -1,149 +1,104 @@
-"""Numbers and expressions in writing, and results as text and JSON."""
+"""Results for the terminal, within 100 columns."""
 
 from __future__ import annotations
 
-import math
-from decimal import ROUND_CEILING, ROUND_FLOOR, Context
+import textwrap
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import sympy as sp
 from mpmath import mp
 
 from ocerl.bounds import symbols
-from ocerl.bounds.calculator.parameters import PARAMETERS
+from ocerl.bounds.calculator.notation import NOTATION, named_parts, to_text
+from ocerl.bounds.calculator.numbers import brief, counted, rounded
+from ocerl.bounds.calculator.orders import Regime
+from ocerl.bounds.calculator.parameters import keyword
+from ocerl.bounds.calculator.setting import Setting
+from ocerl.bounds.symbols import K, epsilon
+from ocerl.risk import arithmetic
+from ocerl.risk.custom import Utility
 
 if TYPE_CHECKING:
+    from ocerl.bounds.calculator.answer import Answer
+    from ocerl.bounds.calculator.episodes import EpisodesNeeded
     from ocerl.bounds.calculator.reading import Reading
     from ocerl.bounds.calculator.result import Bound
 
-_LATEX_NAMES = {
-    symbols.c_star: "C^{*}",
-    symbols.n_star: "n^{*}",
-    symbols.c_dagger: r"C^{\dagger}",
-    symbols.c_clipped: r"C^{*}_{\mathrm{clip}}",
-    symbols.outcomes: "O",
-    symbols.sigma: r"\underline{\sigma}",
-    symbols.U_max.label: r"\overline{U}",
-}
-_LEGEND = {
-    symbols.slope: "du is the left derivative of u",
-    symbols.gain: "Delta(R, q) = u(R − b) − u(−b) at the OCE's largest maximiser b, for a gamble "
-    "that pays 0 with probability q and otherwise R",
-    symbols.U: "U[h] is the mean of ‖φ‖ at step h under π*, in the theorem's norm",
-}
+WIDTH = 100
+_INDENT = 11
 
 
-def to_latex(expression: sp.Basic) -> str:
-    """An expression in the papers' notation."""
-    written: str = sp.latex(expression, symbol_names=_LATEX_NAMES)
-    return written.replace(r"\operatorname{du}", "u'")
-
-
-def jsonable(value: Any) -> Any:
-    """Expressions, and numbers beyond the range of floats, become text; NaN becomes null."""
-    if isinstance(value, np.ndarray | list):
-        return [jsonable(each) for each in (value if isinstance(value, list) else value.tolist())]
-    if isinstance(value, sp.Rational):
-        return int(value) if value.is_Integer else jsonable(mp.mpf(value))
-    if isinstance(value, sp.Float | mp.mpf):
-        return float(value) if 1e-307 < abs(value) < 1e308 else mp.nstr(mp.mpf(value), 15)
-    if isinstance(value, float) and not math.isfinite(value):
-        return None if math.isnan(value) else "inf"
-    return str(value) if isinstance(value, sp.Basic) else value
-
-
-def rounded(value: Any, *, up: bool, digits: int = 6) -> str:
-    """A value in brief. A number is rounded in the direction that keeps a bound true."""
-    if isinstance(value, np.ndarray):
-        return np.array2string(value, threshold=8, precision=digits)
-    if isinstance(value, sp.Basic):
-        return str(value)
-    mantissa, _, exponent = mp.nstr(mp.mpf(value), 15, min_fixed=-5, max_fixed=6).partition("e")
-    short = Context(digits, ROUND_CEILING if up else ROUND_FLOOR).create_decimal(mantissa)
-    return f"{short.normalize():f}" + (f"e{exponent}" if exponent else "")
-
-
-def parameters(result: Bound) -> dict[str, Any]:
-    """The value of each parameter that the result uses, defaults included."""
-    used = {}
-    for reading in (result.claimed, result.relied):
-        setting, occurring = reading.setting, reading.statement.parts.atoms(sp.Symbol, sp.Indexed)
-        for key, value in setting.values.items():
-            if (
-                key in occurring - {symbols.alpha, symbols.beta, symbols.c}
-                or key in setting.risk_symbols
-            ):
-                derived = isinstance(value, sp.Basic) and value.args and not setting.missing(key)
-                used[str(key).removesuffix("[h]")] = setting.value(key) if derived else value
-    return {name: used[name] for name in (*PARAMETERS, *sorted(used)) if name in used}
-
-
-def provenance(result: Bound) -> dict[str, Any]:
-    """What a result is about, and what it rests on."""
+def bound_text(result: Bound) -> str:
+    """A bound, its formula with named parts, its rate, its symbols and its assumptions."""
     claimed, relied = result.claimed, result.relied
-    return {
-        "claim": claimed.statement.id,
-        "source": claimed.statement.source,
-        "side": claimed.statement.side,
-        "verdict": str(result.verdict),
-        "reason": claimed.statement.reason,
-        "risk": str(claimed.setting.risk or "u"),
-        "parameters": {name: jsonable(value) for name, value in parameters(result).items()},
-        "valid_claim": relied.statement.id,
-        "algorithm": result.algorithm,
-        "objective": result.objective,
-        "learner_delta": jsonable(result.learner_delta) if relied.upper else None,
-        "assumptions": [each.text for each in relied.statement.assumptions],
-        "failed": list(result.failed),
-    }
+    lines = [*_heading(result), ""]
+    if claimed is not relied:
+        lines += [_entry("printed", f"{_value(claimed)}  ({warning(claimed)})"), *_formula(claimed)]
+        lines += [*(_entry("  fails", x + _met(claimed, x)) for x in claimed.failed), ""]
+    if result.valid is None:
+        unsound = not relied.statement.sound
+        why = "the theorem has no repair" if unsound else "an assumption fails or is undecided"
+        lines += [_entry("valid", f"none, as {why}")]
+    else:
+        note = "  (vacuous: it says nothing)" if result.vacuous is True else ""
+        lines += [_entry("valid", f"{_value(relied)}, by {result.valid_claim}{note}")]
+    side = "above" if relied.upper else "below"
+    lines += [_entry("  bounds", f"from {side} {_guarantee(result)}"), *_run(result)]
+    lines += _formula(relied)
+    if result.better_claim:
+        better = rounded(result.better, up=relied.upper)
+        lines += ["", _entry("better", f"{better}, by {result.better_claim}")]
+    if result.claim == "best":
+        lines += ["", _entry("lower", _lower(result))]
+    shown = [x for each in (claimed, relied) for x in (each.statement.expression, each.rate)]
+    lines += ["", *_symbols(result, *shown), "", *assumptions(relied)]
+    if result.missing:
+        lines += [_filled(f"Left symbolic: {', '.join(result.missing)}. Pass them for a number.")]
+    return "\n".join(lines)
 
 
-def summary(result: Bound) -> dict[str, Any]:
-    """Every part of a result."""
-    return {
-        "printed": jsonable(result.printed),
-        "valid": jsonable(result.valid),
-        "vacuous": jsonable(result.vacuous),
-        **provenance(result),
-        "printed_algorithm": result.claimed.statement.algorithm,
-        "formula": str(result.formula),
-        "rate": str(result.rate),
-        "valid_formula": str(result.relied.formula),
-        "valid_rate": str(result.relied.rate),
-        "missing": list(result.missing),
-    }
+def episodes_text(result: EpisodesNeeded) -> str:
+    """A number of episodes, as a number and as a formula, and what every learner needs."""
+    relied, rate = result.relied, result.episodes_rate
+    lines = [*_heading(result), ""]
+    if result.episodes is None:
+        lines += [_entry("episodes", f"none: {obstacle(result)}")]
+    elif relied.upper:
+        meaning = f"the least K at which its bound on {_guarantee(result)}, is within the target"
+        lines += [_entry("episodes", f"{counted(result.episodes)}, by {result.valid_claim}")]
+        lines += [_entry("  is", meaning), *_run(result)]
+    order = [] if rate is None else [_entry("  formula", f"K = {_order(relied, rate)}")]
+    if relied.upper:
+        lines += order
+    if result.necessary is None:
+        lines += [_entry("necessary", "unknown: no valid lower bound reaches this target here")]
+    else:
+        count = f"{counted(result.necessary, up=False)}, by {result.necessary_claim}"
+        meaning = "every learner's expected suboptimality exceeds the target on some model"
+        lines += [_entry("necessary", count), _entry("", f"with fewer, {meaning}")]
+        lines += [] if relied.upper else order
+    if result.better_claim:
+        count = counted(result.better, up=relied.upper)
+        lines += [_entry("better", f"{count}, by {result.better_claim}")]
+    legend = _symbols(result, sp.S(rate or 0), symbols.target, target=result.target)
+    return "\n".join([*lines, "", *legend, "", *assumptions(relied, undecided=False)])
 
 
-def values_line(result: Bound, *, but: str = "") -> str:
-    """The parameters, in one line."""
-    pairs = parameters(result).items()
-    return ", ".join(f"{name} = {brief(value)}" for name, value in pairs if name != but)
-
-
-def heading(result: Bound) -> list[str]:
-    """The theorem, its verdict and the parameters."""
-    statement, risk = result.claimed.statement, result.claimed.setting.risk
-    values = values_line(result)
-    return [
-        f"{statement.id}: {statement.source}",
-        f"Verdict: {statement.verdict}. {statement.reason}",
-        f"Risk: {f'{risk}, the {risk.describe()}' if risk else 'any utility u'}",
-        *([f"At: {values}"] if values else []),
-    ]
-
-
-def guarantee(result: Bound) -> str:
-    """What `valid` bounds, in words."""
+def obstacle(result: EpisodesNeeded) -> str:
+    """Why no number of episodes reaches the target."""
     relied = result.relied
-    objective = "either" if result.objective == "both" else f"the {result.objective}"
+    if not relied.statement.sound:
+        return f"{result.valid_claim} is {relied.statement.verdict}, and has no repair"
+    if relied.failed:
+        return f"no valid bound applies, as it would need that {'; '.join(relied.failed)}"
     if not relied.upper:
-        return f"the worst expected suboptimality of any learner, under {objective} objective"
-    halved = "" if relied.statement.learner_delta == symbols.delta else " run at delta/2"
-    return (
-        f"the suboptimality of {result.algorithm}{halved}, under {objective} objective, "
-        "with probability 1 − delta"
-    )
+        return "the lower bound does not exceed the target at any K where it applies"
+    if not relied.statement.parts.has(epsilon):
+        return "the bound stays above the target at every K"
+    endless = Setting(relied.setting.risk, {**relied.setting.values, K: mp.ldexp(1, 2**32)})
+    cost = rounded(endless.value(relied.statement.expression), up=True, digits=3)
+    grid = "this budget grid" if epsilon in relied.given else "the learner's default budget grid"
+    return f"{grid} alone can cost {cost}; pass a smaller epsilon, here and to the learner"
 
 
 def assumptions(reading: Reading, *, undecided: bool = True) -> list[str]:
@@ -152,51 +107,118 @@ def assumptions(reading: Reading, *, undecided: bool = True) -> list[str]:
     if undecided:
         marks |= {text: "undecided: " for text, met in reading.checks.items() if met is None}
     texts = [each.text for each in reading.statement.assumptions]
-    return [f"{reading.statement.id} assumes:", *(f"  - {marks.get(x, '')}{x}" for x in texts)]
-
-
-def text(result: Bound) -> str:
-    """A result for the terminal."""
-    claimed, relied, upper = result.claimed, result.relied, result.relied.upper
-    lines = [*heading(result), ""]
-    if claimed is not relied:
-        lines += [f"printed  {rounded(result.printed, up=upper)}  ({warning(claimed)})"]
-        lines += [*_formulas(claimed), *(f"  fails    {each}" for each in claimed.failed), ""]
-    if result.valid is None:
-        lines += ["valid    none, as an assumption fails or is undecided"]
-    else:
-        note = "  (vacuous: it says nothing)" if result.vacuous is True else ""
-        lines += [f"valid    {rounded(result.valid, up=upper)}{note}"]
-    lines += [f"  bounds   from {'above' if upper else 'below'} {guarantee(result)}"]
-    lines += [*_formulas(relied), "", *assumptions(relied)]
-    shown = sp.Tuple(claimed.formula, relied.formula)
-    lines += [f"Here {line}." for symbol, line in _LEGEND.items() if shown.has(symbol)]
-    if result.missing:
-        lines += [f"Left symbolic: {', '.join(result.missing)}. Pass them to get a number."]
-    return "\n".join(lines)
-
-
-def scientific(number: str) -> str:
-    """A written number such as 1.5e+9, in LaTeX."""
-    mantissa, _, exponent = number.partition("e")
-    return rf"{mantissa} \times 10^{{{int(exponent)}}}" if exponent else mantissa
-
-
-def brief(value: Any) -> str:
-    """A parameter's value."""
-    if isinstance(value, np.ndarray):
-        return f"an array of shape {value.shape}"
-    if getattr(value, "free_symbols", None):
-        return str(value)
-    return str(mp.nstr(mp.mpf(value), 8)).replace(".0e", "e").removesuffix(".0")
-
-
-def _formulas(reading: Reading) -> list[str]:
-    order = "Õ" if reading.upper else "Ω"
-    return [f"  formula  {reading.formula}", f"  rate     {order}({reading.rate})"]
+    lines = [_entry("  -", marks.get(x, "") + x + _met(reading, x), indent=4) for x in texts]
+    return [f"{reading.statement.id} assumes:", *lines]
 
 
 def warning(claimed: Reading) -> str:
     """What stands beside a number that is not the valid one."""
     statement = claimed.statement
     return f"{'does not apply' if statement.sound else statement.verdict}: do not rely on it"
+
+
+def needs_small_alpha(reading: Reading) -> bool:
+    """Whether the rate would be another one if α could exceed 1/2."""
+    return reading.regime.steep and reading.rate != reading.rate_in(Regime(steep=False))
+
+
+def _entry(label: str, text: str, *, indent: int = _INDENT) -> str:
+    """Text beside a label. A formula too long for a line is broken between its terms."""
+    unbroken = text.replace(" + ", " +\N{NO-BREAK SPACE}")
+    lines = _filled(unbroken, label.ljust(indent - 1) + " ", " " * indent)
+    return lines.replace("\N{NO-BREAK SPACE}", " ")
+
+
+def _filled(text: str, first: str = "", later: str = "") -> str:
+    return textwrap.fill(
+        text, WIDTH, initial_indent=first, subsequent_indent=later, break_on_hyphens=False
+    )
+
+
+def _heading(result: Answer) -> list[str]:
+    statement, risk = result.claimed.statement, result.question.risk
+    chosen = "The best valid bound here is " if result.claim == "best" else ""
+    return [
+        _filled(f"{chosen}{statement.id}: {statement.source}"),
+        _filled(f"Verdict: {statement.verdict}. {statement.reason}"),
+        _filled(f"Risk: {f'{risk}, the {risk.describe()}' if risk else 'any utility u'}"),
+    ]
+
+
+def _value(reading: Reading) -> str:
+    """The number, or the expression that is left if that is short."""
+    text = rounded(reading.value, up=reading.upper)
+    long = isinstance(reading.value, sp.Basic) and len(text) > WIDTH // 2
+    return "the formula below" if long else text
+
+
+def _guarantee(result: Answer) -> str:
+    objective = "either" if result.objective == "both" else f"the {result.objective}"
+    if not result.relied.upper:
+        return f"the worst expected suboptimality of any learner, under {objective} objective"
+    return (
+        f"the suboptimality of {result.algorithm}, under {objective} objective, with probability "
+        "1 − δ"
+    )
+
+
+def _run(result: Answer) -> list[str]:
+    """The learner's options, unless it is simply run at δ."""
+    options = {key: x for key, x in result.learner_options.items() if key != "objective"}
+    if len(options) <= 1 and result.relied.statement.learner_delta == symbols.delta:
+        return []
+    texts = {key: repr(x) if isinstance(x, str | bool) else brief(x) for key, x in options.items()}
+    return [_entry("  run with", ", ".join(f"{key}={x}" for key, x in texts.items()))]
+
+
+def _formula(reading: Reading) -> list[str]:
+    expression, setting = reading.statement.expression, reading.setting
+    lines = [_entry("  formula", to_text(expression))]
+    for number, part in enumerate(named_parts(expression)):
+        known = not (setting.shape or setting.missing(part))
+        value = f" = {brief(setting.number(part), 6)}" if known else ""
+        definition = f"{part.name} = {to_text(part.value)}{value}"
+        lines += [_entry("" if number else "  where", definition)]
+    return [*lines, _entry("  rate", _order(reading, reading.rate))]
+
+
+def _order(reading: Reading, rate: sp.Expr) -> str:
+    regime = ", for α ≤ 1/2" if needs_small_alpha(reading) else ""
+    return f"{'Õ' if reading.upper else 'Ω'}({to_text(rate)}){regime}"
+
+
+def _lower(result: Bound) -> str:
+    if result.lower is None:
+        return "unknown: no valid lower bound applies here"
+    return (
+        f"{rounded(result.lower, up=False)}, by {result.lower_claim}: every learner's expected "
+        "suboptimality is at least this on some model of this size"
+    )
+
+
+def _met(reading: Reading, assumption: str) -> str:
+    count = reading.met_from.get(assumption)
+    return f" (met from K = {counted(count)} on)" if count else ""
+
+
+def _symbols(result: Answer, *shown: sp.Basic, **more: Any) -> list[str]:
+    """A line for each symbol that is shown or has a value: the value, and what it means."""
+    risk, values, formulas = result.question.risk, result.parameters | more, sp.Tuple(*shown)
+    if risk and not isinstance(risk, Utility):
+        values |= {name: sp.S(x) for name, x in vars(risk).items() if name != str(x)}
+    used = {keyword(x) for x in formulas.free_symbols} | values.keys()
+    used |= {str(x.func) for x in formulas.atoms(sp.Function)}
+    pairs = []
+    for name, (text, _, meaning) in ((str(key), x) for key, x in NOTATION.items()):
+        if name in used:
+            text += "_h" * name.startswith("U")
+            pairs += [(f"{text} = {brief(values[name])}" if name in values else text, meaning)]
+    own = sorted(values.keys() - set(map(str, NOTATION)))
+    pairs += [(f"{name} = {brief(values[name])}", "as given") for name in own]
+    indent = min(26, max(len(label) for label, _ in pairs) + 4)
+    lines = [_entry(f"  {label}", meaning, indent=indent) for label, meaning in pairs]
+    if formulas.has(sp.Sum):
+        lines += ["  Σ_h is the sum over the steps h = 1, ..., H"]
+    if risk and not isinstance(risk, Utility) and formulas.has(symbols.u, symbols.slope):
+        lines += [f"  u(t) = {to_text(risk.u(sp.Symbol('t'), arithmetic.symbols()))}"]
+    return ["Here, with π* an optimal policy:", *lines]

@@ -4,41 +4,40 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
+from ocerl.base.arrays import Floats
 from ocerl.base.errors import InputError
 from ocerl.bounds.calculator.numeric import Values
 from ocerl.bounds.statement import (
     DETERMINISTIC_REWARDS,
     FIXED_START,
-    REWARDS_ON_GRID,
     UNIT_REWARDS,
     Assumption,
-    Norms,
+    Statement,
 )
-from ocerl.bounds.symbols import A, H, S, U, c_star, d, h, kappa
+from ocerl.bounds.symbols import A, H, S, U, c_clipped, c_dagger, c_star, d, h, kappa, n_star
 from ocerl.mdp import linear_coverage
 from ocerl.mdp.linear import LinearMDP
 from ocerl.mdp.model import MDP
 from ocerl.mdp.policy import MarkovPolicy
-from ocerl.mdp.solve.coverage import concentrability
+from ocerl.mdp.solve.coverage import occupancy
 from ocerl.mdp.solve.planning import plan
+from ocerl.mdp.solve.tilted_coverage import tilted_coverage
 from ocerl.mdp.step import ENDED
 from ocerl.risk.utilities import Risk
 
 
 @dataclass(frozen=True)
 class KnownModel:
-    """A model, the policy that logs on it (None is uniform), and what is to be optimised."""
+    """A model, and the policy that logs on it; None is the uniform one."""
 
     model: MDP
     logging: MarkovPolicy | None
-    risk: Risk
-    objective: str
 
     def __post_init__(self) -> None:
         if not isinstance(self.model, MDP):
@@ -49,65 +48,94 @@ class KnownModel:
                 "MarkovPolicy.from_probabilities(model, table)"
             )
 
-    def filled(self, values: Values, norms: Norms | None) -> dict[sp.Basic, Any]:
-        """`values` with the model's sizes, and its C* and κ where they are needed and not given."""
-        sizes = self._sizes()
-        for size in sizes.keys() & values.keys():
-            if np.any(values[size] != sizes[size]):
-                raise InputError(f"the model has {size} = {sizes[size]}; pass that, or no {size}")
-        filled = {**values, **{size: sp.Integer(count) for size, count in sizes.items()}}
-        # Under one-hot features C* is the sharper, so κ serves only a theorem that needs it.
-        if norms and kappa not in values and (norms.covered or not self.one_hot):
-            if least := self._kappa():
-                filled[kappa] = sp.Rational(repr(least))
-            elif norms.covered:
-                raise InputError(
-                    "κ is 0, as the log misses a direction of the features that a policy can "
-                    "reach; pass a logging policy that explores more, or use ent-5.1"
-                )
-        if c_star not in values and not (norms and {kappa, U[h]} & filled.keys()):
-            filled[c_star] = sp.Rational(f"{_c_star(self):.13g}")
-        return filled
-
     @property
     def one_hot(self) -> bool:
         """Whether the features are the one-hot ones that a model without features is given."""
         return not isinstance(self.model, LinearMDP)
 
-    def broken(self, epsilon: Any) -> set[Assumption]:
-        """The assumptions that the model fails, with this step of the budget grid."""
-        steps = set(self.model.steps)
-        rewards = np.unique(np.concatenate([step.rewards for step in steps]))
-        grids = np.unique(np.asarray(epsilon, dtype=float))
-        multiples = rewards / grids[grids > 0, None]
+    @cached_property
+    def rewards(self) -> Floats:
+        """The distinct rewards, in order."""
+        return np.unique(np.concatenate([step.rewards for step in set(self.model.steps)]))
+
+    @cached_property
+    def broken(self) -> frozenset[Assumption]:
+        """The assumptions that the model fails."""
         faults = {
             FIXED_START: np.count_nonzero(self.model.start) > 1,
-            UNIT_REWARDS: rewards[0] < 0 or rewards[-1] > 1,
-            DETERMINISTIC_REWARDS: any(step.extra.any() for step in steps),
-            REWARDS_ON_GRID: not np.allclose(multiples, multiples.round(), rtol=0, atol=1e-9),
+            UNIT_REWARDS: self.rewards[0] < 0 or self.rewards[-1] > 1,
+            DETERMINISTIC_REWARDS: any(step.extra.any() for step in set(self.model.steps)),
         }
-        return {assumption for assumption, fails in faults.items() if fails}
+        return frozenset(assumption for assumption, fails in faults.items() if fails)
 
-    def _kappa(self) -> float:
-        model = self.model if isinstance(self.model, LinearMDP) else LinearMDP.one_hot(self.model)
-        return float(linear_coverage.kappa(model, self.logging, reachable=True))
-
-    def _sizes(self) -> dict[sp.Symbol, int]:
-        """An episode that terminates counts as going to one more state."""
+    def sizes(self, values: Values) -> dict[sp.Basic, Any]:
+        """H, S, A and d, which `values` must not contradict. Termination is one more state."""
         model = self.model
         ends = any(ENDED in step.next_state for step in set(model.steps))
         sizes = {H: model.horizon, S: len(model.states) + ends, A: len(model.actions)}
-        return sizes | ({d: model.dimension} if isinstance(model, LinearMDP) else {})
+        sizes |= {d: model.dimension} if isinstance(model, LinearMDP) else {}
+        for size in sizes.keys() & values.keys():
+            if np.any(values[size] != sizes[size]):
+                raise InputError(f"the model has {size} = {sizes[size]}; pass that, or no {size}")
+        return {size: sp.Integer(count) for size, count in sizes.items()}
+
+    def measures(
+        self, statement: Statement, risk: Risk, objective: str, values: Values
+    ) -> dict[sp.Basic, Any]:
+        """The measures of coverage that the statement needs and `values` lacks."""
+        found = {
+            symbol: measure(self.model, self.logging, risk)
+            for symbol, measure in statement.measured.items()
+            if symbol not in values
+        }
+        wanted = {x for x in (c_star, c_clipped, n_star) if statement.parts.has(x)}
+        if (norms := statement.norms) and kappa not in values:
+            # Under one-hot features C* is the sharper, so κ serves only a theorem that needs it.
+            if (norms.covered or not self.one_hot) and (least := _kappa(self)):
+                found[kappa] = least
+            elif norms.covered:
+                raise InputError(
+                    "κ is 0, as the log misses a direction of the features that a policy can "
+                    "reach; pass a logging policy that explores more, or use ent-5.1"
+                )
+            elif U[h] not in values:
+                wanted.add(c_star)
+        # A lower bound is about every model with this C*, so it takes nothing finer from this one.
+        wanted = wanted if statement.side == "upper" else {c_star}
+        for symbol in wanted - values.keys() - statement.defaults.keys():
+            found[symbol] = _coverage(self, risk, objective)[symbol]
+        if statement.side == "upper" and statement.parts.has(c_dagger) and c_dagger not in values:
+            found[c_dagger] = _tilted(self, risk)
+        for symbol in (symbol for symbol, x in found.items() if not 0 <= x < math.inf):
+            raise InputError(f"this model gives {symbol} = {found[symbol]}, which is not finite")
+        return {symbol: sp.Rational(f"{x:.13g}") for symbol, x in found.items()}
 
 
 @lru_cache(maxsize=1)
-def _c_star(problem: KnownModel) -> float:
-    """C* of the optimal policy that `plan` finds. A plot asks for it at each of its points."""
-    best = plan(problem.model, problem.risk, objective=problem.objective).policy
-    ratio = float(concentrability(problem.model, best, problem.logging))
-    if math.isinf(ratio):
+def _kappa(known: KnownModel) -> float:
+    model = known.model if isinstance(known.model, LinearMDP) else LinearMDP.one_hot(known.model)
+    return float(linear_coverage.kappa(model, known.logging, reachable=True))
+
+
+@lru_cache(maxsize=1)
+def _tilted(known: KnownModel, risk: Risk) -> float:
+    return max(1, tilted_coverage(known.model, known.logging, risk))
+
+
+@lru_cache(maxsize=2)
+def _coverage(known: KnownModel, risk: Risk, objective: str) -> dict[sp.Symbol, float]:
+    """C*, its clipped form and n*, for the policy that `plan` finds. A plot asks at each point."""
+    model = known.model
+    best = occupancy(model, plan(model, risk, objective=objective).policy)
+    logged = occupancy(model, known.logging or MarkovPolicy.uniform(model))[best > 0]
+    if not logged.all():
         raise InputError(
             "C* is infinite, as the optimal policy takes an action that the logging policy never "
             "takes there; pass a logging policy that explores more"
         )
-    return max(ratio, 1)
+    played = best[best > 0]
+    return {
+        c_star: max(1, (played / logged).max()),
+        c_clipped: (np.minimum(played, 1 / int(known.sizes({})[S])) / logged).max(),
+        n_star: np.count_nonzero(best, axis=(1, 2)).max(),
+    }

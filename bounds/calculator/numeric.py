@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import operator
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -13,9 +16,8 @@ from mpmath import mp
 
 from ocerl.base.arrays import Floats
 from ocerl.base.errors import InputError, LimitError
+from ocerl.base.progress import working
 from ocerl.bounds import gamble
-from ocerl.bounds.calculator.scratch import apply, combine, is_scratch, protected
-from ocerl.bounds.calculator.wide import WIDE, Wide
 from ocerl.bounds.symbols import H, Named, gain, h, i, slope, total, u
 from ocerl.risk.arithmetic import FLOATS, Arithmetic, multiprecision
 from ocerl.risk.custom import Utility
@@ -23,42 +25,34 @@ from ocerl.risk.utilities import Risk
 
 DIGITS = 60
 LONGEST_PRECISE_SUM = 200
-"""Longer sums over h are made with the mantissas of floats and unbounded exponents."""
+"""A longer sum over h is made in floats, unless a term overflows or underflows."""
 MAX_HORIZON = 10**6
+MAX_HORIZON_BEYOND_FLOATS = 10**5
 MAX_GRID_TERMS = 10**9
-_TERMS_AT_ONCE = 1 << 15
+_BLOCK = 1 << 15
+"""An array of this many floats fits the processor's cache."""
 
 Values = Mapping[sp.Basic, Any]
 """For each symbol, an array or an expression. U[h] has an array whose last axis is h."""
 
-
-def _each(function: Any, arguments: int = 1) -> Any:
-    return np.frompyfunc(function, arguments, 1)
-
-
-PRECISE = Arithmetic(
-    number=lambda x: np.atleast_1d(_each(mp.convert)(x)),
-    exp=_each(mp.exp),
-    expm1=_each(mp.expm1),
-    log=_each(mp.log),
-    minimum=np.minimum,
-    maximum=np.maximum,
-    if_positive=FLOATS.if_positive,
+PRECISE = replace(
+    FLOATS,
+    number=lambda x: np.atleast_1d(np.frompyfunc(mp.convert, 1, 1)(x)),
+    exp=np.frompyfunc(mp.exp, 1, 1),
+    expm1=np.frompyfunc(lambda x: mp.expm1(x) if abs(x) < 1e-9 else mp.exp(x) - 1, 1, 1),
+    log=np.frompyfunc(mp.log, 1, 1),
 )
-"""Arrays of mpmath numbers."""
+"""Arrays of mpmath numbers, whose exponents cannot overflow."""
 
 
 class Evaluator:
-    """Evaluates expressions in one arithmetic, and remembers all but the largest parts.
-
-    In mpmath, call it under `mp.workdps(DIGITS)`.
-    """
+    """Evaluates expressions in one arithmetic. In mpmath, call it under `mp.workdps(DIGITS)`."""
 
     def __init__(self, risk: Risk | None, values: Values, ops: Arithmetic) -> None:
         self.risk: Any = risk
         self.values, self.ops = values, ops
         self.memory: dict[sp.Basic, Any] = {}
-        self._stepwise: Evaluator | None = None
+        self._over_steps: dict[Arithmetic, Evaluator] = {}
         # Ties, as in ⌊0.3·10⌋ or 1 − 1/20 ≤ 0.95, must not fall to rounding.
         self._slack = 1e-15 if ops is FLOATS else 10.0 ** (5 - DIGITS)
 
@@ -66,7 +60,7 @@ class Evaluator:
         if expression in self.memory:
             return self.memory[expression]
         value = self._compute(expression)
-        if not is_scratch(value):
+        if getattr(value, "size", 1) <= _BLOCK or isinstance(expression, Named | sp.Sum):
             self.memory[expression] = value
         return value
 
@@ -74,48 +68,54 @@ class Evaluator:
         ops, arguments = self.ops, map(self, node.args)
         if node in self.values:
             value = self.values[node]
-            return self(value) if isinstance(value, sp.Basic) else protected(ops.number(value))
+            return self(value) if isinstance(value, sp.Basic) else ops.number(value)
         match node:
             case sp.Rational():
                 return ops.number(Fraction(node.p, node.q))
             case sp.Float() | sp.NumberSymbol():
                 return ops.number(mp.mpf(node.evalf(DIGITS)))
+            case Named():
+                return self(node.value)
             case sp.Add(args=(one, term)) if _is_expm1(one, term):
                 return self(-one) * ops.expm1(self(term.as_coeff_Mul()[1].exp))
             case sp.Add():
-                return combine(np.add, arguments)
+                return _fold(operator.add, arguments)
             case sp.Mul() | sp.Pow():
                 return self._product(node)
             case sp.exp():
-                return apply(ops.exp, *arguments)
+                return ops.exp(*arguments)
+            case sp.sinh():
+                (x,) = arguments
+                return (ops.expm1(x) - ops.expm1(-x)) / 2
             case sp.log():
-                return apply(ops.log, *arguments)
+                return ops.log(*arguments)
             case sp.Abs():
                 return abs(*arguments)
-            case sp.Min():
-                return combine(ops.minimum, arguments)
-            case sp.Max():
-                return combine(ops.maximum, arguments)
+            case sp.Min() | sp.Max():
+                return _fold(ops.minimum if node.func is sp.Min else ops.maximum, arguments)
             case sp.floor():
-                floor = np.floor if ops is FLOATS else mp.floor
-                return floor(self._nudged(*arguments))
+                return self._floor(*arguments)
+            case sp.ceiling():
+                return -self._floor(-next(arguments))
             case sp.LessThan() | sp.GreaterThan():
                 return self(node.lts) <= self._nudged(self(node.gts))
             case sp.StrictLessThan() | sp.StrictGreaterThan():
                 return self._nudged(self(node.lts)) < self(node.gts)
-            case sp.Piecewise():
-                (then, condition), (otherwise, _) = node.args
-                return np.where(self(condition), self(then), self(otherwise))[()]
-            case Named():
-                return self(node.args[1])
-            case sp.Product() if node.limits[0][2] == H - 1:
-                return self(sp.exp(total(sp.log(node.function.subs(i, h))))) / self(
-                    node.function.subs(i, H)
-                )
-            case sp.Product():
-                return _earlier_products(self(node.function))
-            case sp.Sum():
+            case sp.And() | sp.Or():
+                return _fold(operator.and_ if node.func is sp.And else operator.or_, arguments)
+            case sp.Piecewise(args=(first, *rest)) if rest:
+                otherwise = sp.Piecewise(*rest)
+                return np.where(self(first.cond), self(first.expr), self(otherwise))[()]
+            case sp.Product() if node.limits == ((i, 1, h - 1),):
+                factors = self(node.function) + 0 * self(i)
+                first = np.ones_like(factors[..., :1])
+                return np.cumprod(np.concatenate([first, factors[..., :-1]], axis=-1), axis=-1)
+            case sp.Sum() if node.limits == ((h, 1, H),):
                 return self._grid_sum(node) if ops is FLOATS else self._point_sum(node)
+            case sp.Sum() if _within_the_steps(node):
+                ((index, first, last),) = node.limits
+                within = (h >= first) & (h <= last)
+                return self(total(sp.Piecewise((node.function.subs(index, h), within), (0, True))))
             case u() | slope():
                 return self._utility(node.func, *arguments)
             case gain() if isinstance(self.risk, Utility):
@@ -125,7 +125,10 @@ class Evaluator:
         raise InputError(f"the calculator cannot evaluate {node}; pass a number in its place")
 
     def _nudged(self, x: Any) -> Any:
-        return x * (self.ops.number(1) + self._slack)
+        return x + abs(x) * self._slack
+
+    def _floor(self, x: Any) -> Any:
+        return (np.floor if self.ops is FLOATS else np.frompyfunc(mp.floor, 1, 1))(self._nudged(x))
 
     def _product(self, node: sp.Expr) -> Any:
         """Multiply the factors that share a power before raising them to it."""
@@ -137,11 +140,14 @@ class Evaluator:
             (below if inverse else above).append(self(base))
         factors = []
         for power, (above, below) in groups.items():
-            value = combine(np.multiply, above or [self(sp.S.One)])
+            value = _fold(operator.mul, above or [self(sp.S.One)])
             if below:
-                value = apply(np.divide, value, combine(np.multiply, below))
-            factors.append(value if power == 1 else apply(np.power, value, self(power)))
-        product = combine(np.multiply, factors)
+                try:
+                    value = value / _fold(operator.mul, below)
+                except ZeroDivisionError:  # As on a grid, 1/ε at ε = 0 is infinite.
+                    value = value * mp.inf
+            factors.append(value if power == 1 else value ** self(power))
+        product = _fold(operator.mul, factors)
         # As on a grid, √(S − 2) at S = 1 is NaN.
         return mp.nan if isinstance(product, mp.mpc) else product
 
@@ -152,16 +158,28 @@ class Evaluator:
             return function(t, replace(ops, number=lambda x: self(sp.S(x))))
         if self.risk.formula:
             return function(t, ops)
-        return ops.number(function(t.floats() if isinstance(t, Wide) else t)[()])
+        return ops.number(function(t)[()])
 
     def _point_sum(self, node: sp.Sum) -> Any:
-        if self._stepwise is None:
-            steps = _steps(self(H))
-            ops = PRECISE if len(steps) <= LONGEST_PRECISE_SUM else WIDE
-            self._stepwise = Evaluator(self.risk, {**self.values, h: steps, i: steps}, ops)
-        with np.errstate(all="ignore"):
-            terms = self._stepwise(node.function) + 0 * self._stepwise(h)
-            return terms.sum()
+        """A long sum is tried in floats first, as mpmath is a thousand times slower."""
+        steps = _steps(self(H))
+
+        def summed(ops: Arithmetic) -> Any:
+            fresh = Evaluator(self.risk, {**self.values, h: steps, i: steps}, ops)
+            terms = self._over_steps.setdefault(ops, fresh)(node.function)
+            return mp.convert(np.broadcast_to(terms, steps.shape).sum())
+
+        if len(steps) > LONGEST_PRECISE_SUM:
+            with suppress(FloatingPointError, OverflowError), np.errstate(all="raise"):
+                if 0 < (found := summed(FLOATS)) < mp.inf:
+                    return found
+        if len(steps) > MAX_HORIZON_BEYOND_FLOATS:
+            raise LimitError(
+                f"a sum beyond the range of floats stops at H = {MAX_HORIZON_BEYOND_FLOATS:,}; "
+                "pass a smaller H or a milder risk"
+            )
+        with working("Summing over the steps"):
+            return summed(PRECISE)
 
     def _grid_sum(self, node: sp.Sum) -> Any:
         """Sum once for each value of the parameters that occur in the terms."""
@@ -186,14 +204,14 @@ class Evaluator:
         return self._row_sums(node, flat).reshape(shape)
 
     def _row_sums(self, node: sp.Sum, rows: Mapping[sp.Basic, Any]) -> Floats:
-        """The sum for each row of parameters, in blocks that fit the processor's cache."""
+        """The sum for each row of parameters, a block of rows at a time."""
         count, longest = len(next(iter(rows.values()))), len(_steps(np.max(self(H))))
         if count * longest > MAX_GRID_TERMS:
             raise LimitError(
                 f"this grid has {count:,} sums of {longest:,} terms, and the limit is "
                 f"{MAX_GRID_TERMS:,} terms in all; pass fewer values of H or of the risk"
             )
-        sums, size = np.empty(count), max(1, _TERMS_AT_ONCE // longest)
+        sums, size = np.empty(count), max(1, _BLOCK // longest)
         for start in range(0, count, size):
             block = {part: x[start : start + size] for part, x in rows.items()}
             horizon = block[H] if H in block else self(H)
@@ -211,19 +229,22 @@ def risk_symbols(risk: Risk | None) -> set[sp.Symbol]:
     return {x for each in parameters if isinstance(each, sp.Basic) for x in each.free_symbols}
 
 
+def _fold(operation: Any, operands: Iterable[Any]) -> Any:
+    """Combine the smallest operands first, so that few operations span a whole grid."""
+    return reduce(operation, sorted(operands, key=lambda x: getattr(x, "size", 1)))
+
+
 def _steps(horizon: Any) -> Floats:
     if horizon > MAX_HORIZON:
         raise LimitError(f"sums over the steps stop at H = {MAX_HORIZON:,}; pass a smaller H")
     return np.arange(1.0, int(horizon) + 1)
 
 
+def _within_the_steps(node: sp.Sum) -> bool:
+    (_, first, last), *others = node.limits
+    return bool(not others and first.is_positive and (H - last).is_nonnegative)
+
+
 def _is_expm1(one: sp.Expr, term: sp.Expr) -> bool:
     coefficient, rest = term.as_coeff_Mul()
     return isinstance(rest, sp.exp) and one.is_Number and one == -coefficient
-
-
-def _earlier_products(factors: Any) -> Any:
-    if isinstance(factors, Wide):
-        return factors.earlier_products()
-    first = np.ones_like(factors[..., :1])
-    return np.cumprod(np.concatenate([first, factors[..., :-1]], axis=-1), axis=-1)

@@ -1,10 +1,10 @@
-"""The calculator's keywords: what each means and which values it may take."""
+"""The calculator's keywords, and the values that each may take."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from decimal import Decimal
 from fractions import Fraction
 from typing import Any, cast
 
@@ -13,35 +13,41 @@ import sympy as sp
 from mpmath import mp
 
 from ocerl.base.arrays import floats
-from ocerl.base.errors import InputError, LimitError
-from ocerl.bounds import symbols
+from ocerl.base.errors import InputError
+from ocerl.bounds import symbols as s
+from ocerl.bounds.calculator.notation import notation
 from ocerl.bounds.calculator.numeric import Values, risk_symbols
+from ocerl.bounds.calculator.spelling import exact, in_sizes, names_a_size
 from ocerl.bounds.statement import Statement
 from ocerl.risk.arithmetic import multiprecision
 from ocerl.risk.custom import Utility
 from ocerl.risk.spelling import parse_risk
 from ocerl.risk.utilities import CVaR, Entropic, MeanVariance, Risk
 
-MAX_EXPONENT = 1000
-
 
 @dataclass(frozen=True)
 class Parameter:
-    """A keyword's symbol, and its range. An end is allowed unless it is in `excluded`."""
+    """A keyword's symbol, and its range in words and numbers. Ends are allowed unless excluded."""
 
     symbol: sp.Basic
-    meaning: str
+    allowed: str = "above 0"
     low: float = 0
     high: float = math.inf
     excluded: tuple[float, ...] = (0,)
 
+    @property
+    def meaning(self) -> str:
+        """What it is and may be, in words."""
+        return ", ".join(filter(None, [notation(self.symbol).meaning, self.allowed]))
+
     def read(self, name: str, value: Any) -> Any:
         """Return an array, an exact number or a sympy expression, after checking its range."""
-        if _is_symbolic(value):
+        value = in_sizes(name, value) if names_a_size(value) else value
+        if is_symbolic(value):
             return value
         result: Any
         if isinstance(value, str) or np.isscalar(value) or not np.iterable(value):
-            result = _exact(name, value)
+            result = exact(name, value)
             ends, whole = [Fraction(result.p, result.q)], result.is_Integer
         else:
             # Results are lazy, and the caller may reuse the array.
@@ -49,11 +55,7 @@ class Parameter:
             if not result.size:
                 raise InputError(f"{name} is empty; pass at least one value")
             ends = [result.min(), result.max()]
-            whole = (
-                not self.symbol.is_integer
-                or np.asarray(value).dtype.kind in "iu"
-                or (np.floor(result) == result).all()
-            )
+            whole = not self.symbol.is_integer or (np.floor(result) == result).all()
         for end in ends:
             if not self.low <= end <= self.high or end in (*self.excluded, math.inf):
                 culprit = end if len(ends) > 1 else value
@@ -63,109 +65,78 @@ class Parameter:
         return result
 
 
-def _is_symbolic(value: Any) -> bool:
+def is_symbolic(value: Any) -> bool:
+    """Whether this is an expression with symbols in it."""
     return isinstance(value, sp.Expr) and bool(value.free_symbols)
 
 
-def _exact(name: str, value: Any) -> sp.Rational:
-    """The number that `value` spells, so that 0.1 is 1/10 and 1e30 is 10³⁰."""
-    try:
-        text = str(value.evalf(30) if isinstance(value, sp.Expr) and value.args else value)
-        if any(abs(Decimal(part).adjusted()) > MAX_EXPONENT for part in text.split("/")):
-            raise OverflowError
-        return sp.Rational(Fraction(text))
-    except OverflowError:
-        raise LimitError(f"{name} must lie within 1e±{MAX_EXPONENT}, not at {value}") from None
-    except (ValueError, ArithmeticError):
-        raise InputError(f"{name} must be a number such as 0.05 or 1e6, not {value!r}") from None
+def _each(symbols: Iterable[sp.Basic], *range_: Any, **ends: Any) -> dict[str, Parameter]:
+    return {keyword(symbol): Parameter(symbol, *range_, **ends) for symbol in symbols}
 
 
-def _count(symbol: sp.Symbol, what: str) -> Parameter:
-    return Parameter(symbol, f"the number of {what}, a whole number of at least 1", low=1)
-
-
-def _fraction(symbol: sp.Symbol, what: str) -> Parameter:
-    return Parameter(symbol, f"{what}, strictly between 0 and 1", high=1, excluded=(0, 1))
+def keyword(symbol: sp.Basic) -> str:
+    """The keyword that gives a symbol its value."""
+    return str(symbol.base if symbol.is_Indexed else symbol)
 
 
 PARAMETERS = {
-    "H": _count(symbols.H, "steps"),
-    "S": _count(symbols.S, "states"),
-    "A": _count(symbols.A, "actions"),
-    "d": _count(symbols.d, "features"),
-    "K": Parameter(symbols.K, "the number of episodes, at least 1", low=1),
-    "c_star": Parameter(symbols.c_star, "the concentrability C*, finite and at least 1", low=1),
-    "c_dagger": Parameter(symbols.c_dagger, "the tilted coverage C†, finite and at least 1", low=1),
-    "c_clipped": Parameter(symbols.c_clipped, "the clipped concentrability, above 0"),
-    "kappa": Parameter(
-        symbols.kappa,
-        "the least eigenvalue κ of the features' covariance, in (0, 1] (κ = 0 means that the log "
-        "misses a direction)",
-        high=1,
-    ),
-    "delta": _fraction(symbols.delta, "the probability of failure"),
-    "epsilon": Parameter(symbols.epsilon, "the budget grid's step, in [0, 1]", high=1, excluded=()),
-    "rho": _fraction(symbols.rho, "the share of the steps that pay"),
-    "theta": _fraction(symbols.theta, "the hard family's chance of no reward"),
-    "rounding": Parameter(
-        symbols.rounding,
-        "the most that a reward is rounded down, in [0, 1]",
-        high=1,
-        excluded=(),
-    ),
-    "n_star": _count(symbols.n_star, "state-action pairs that π* plays at a step"),
-    "support": _count(symbols.n_star, "state-action pairs that π* plays at a step"),
-    "outcomes": _count(symbols.outcomes, "pairs of next state and reward"),
-    "c0": Parameter(symbols.c0, "the bonus's constant, above 0"),
-    "sigma": Parameter(symbols.sigma, "the floor on standard deviations, above 0"),
-    "xi": Parameter(symbols.xi, "the largest standardised squared deviation", excluded=()),
-    "U": Parameter(symbols.U[symbols.h], "the mean norms, none negative", excluded=()),
-    "U_max": Parameter(symbols.U_max[symbols.h], "the largest norms, none negative", excluded=()),
+    **_each([s.H, s.S, s.A, s.d, s.n_star, s.outcomes], "a whole number of at least 1", low=1),
+    **_each([s.K, s.c_star, s.c_dagger], "finite and at least 1", low=1),
+    **_each([s.kappa], "in (0, 1] (κ = 0 means that the log misses a direction)", high=1),
+    **_each([s.delta, s.rho, s.theta], "strictly between 0 and 1", high=1, excluded=(0, 1)),
+    **_each([s.epsilon, s.rounding], "in [0, 1]", high=1, excluded=()),
+    **_each([s.c_clipped, s.c0, s.sigma]),
+    **_each([s.xi, s.U[s.h], s.U_max[s.h]], "not negative", excluded=()),
 }
+PARAMETERS["support"] = PARAMETERS["n_star"]
+
+_FAMILIES: dict[str, Any] = {"cvar": CVaR, "entropic": Entropic, "mean-variance": MeanVariance}
+RISK_PARAMETERS = {"cvar": s.alpha, "entropic": s.beta, "mean-variance": s.c}
 
 
-def free_risks(statement: Statement) -> dict[str, Risk]:
+def free_risks(*, risk_seeking: bool) -> dict[str, Risk]:
     """Each family of risks by name, with a symbol for its parameter."""
-    beta = symbols.beta if statement.risk_seeking else sp.Symbol("beta", negative=True)
-    return {
-        "cvar": CVaR(symbols.alpha),
-        "entropic": Entropic(beta),
-        "mean-variance": MeanVariance(symbols.c),
-    }
+    averse = {} if risk_seeking else {"entropic": sp.Symbol("beta", negative=True)}
+    return {name: _FAMILIES[name](x) for name, x in (RISK_PARAMETERS | averse).items()}
 
 
-def read_risk(risk: Risk | str | None, statement: Statement) -> Risk | None:
+def read_risk(risk: Risk | str | None, statement: Statement | None) -> Risk | None:
     """The risk, checked against the statement. A family's bare name leaves its parameter free."""
-    families = free_risks(statement)
-    forms = (statement, *statement.cases)
-    names = [name for name, each in families.items() if statement.under(each)]
+    families = free_risks(risk_seeking=bool(statement and statement.risk_seeking))
+    names = [name for name, each in families.items() if statement and statement.under(each)]
     if risk is None:
-        if statement.family is None:
+        if statement is None:
+            raise InputError("the best bound depends on the risk; pass one, such as cvar:0.1")
+        if statement.under(None):
             return None
-        if len(forms) == 1 and names:
-            return families[names[0]]
-        raise InputError(f"{statement.id} depends on the risk; pass one, such as cvar:0.1")
-    chosen = families.get(risk.strip().lower(), risk) if isinstance(risk, str) else risk
-    chosen = parse_risk(chosen)
-    if not statement.under(chosen):
-        if any(isinstance(chosen, form.family or Risk) for form in forms):
-            chosen.require_oce(statement.id)
-        like = " or ".join(names) or "mean"
-        raise InputError(f"{statement.id} is not about {chosen}; pass a risk like {like}")
+        risk = next((x for x in families.values() if type(x) is statement.family), "mean")
+    family, colon, parameter = str(risk).strip().partition(":")
+    if isinstance(risk, str) and (family := family.lower()) in families:
+        if not colon:
+            risk = families[family]
+        elif names_a_size(parameter):
+            risk = _FAMILIES[family](in_sizes("a risk's parameter", parameter))
+    chosen = parse_risk(risk)
+    if statement:
+        _require_covered(chosen, statement, like=" or ".join(names) or "mean")
     return chosen
 
 
+def _require_covered(risk: Risk, statement: Statement, *, like: str = "") -> None:
+    if not statement.under(risk):
+        if any(isinstance(risk, form.family or Risk) for form in statement.forms):
+            risk.require_oce(statement.id)
+        raise InputError(f"{statement.id} is not about {risk}; pass a risk like {like}")
+
+
 def read_values(
-    risk: Risk | None, statement: Statement, given: dict[str, Any]
+    risk: Risk | None, statements: Iterable[Statement], given: dict[str, Any]
 ) -> dict[sp.Basic, Any]:
-    """Check the keywords, and return the value of each symbol that has one."""
-    own = {
-        symbol.name: Parameter(symbol, "a finite number other than 0", low=-math.inf)
-        for symbol in risk_symbols(risk)
-    }
-    declared = statement.parts.free_symbols - {symbols.alpha, symbols.beta, symbols.c, symbols.h}
-    extra = {str(x): Parameter(x, "a number above 0") for x in declared if x.is_Symbol}
-    known = extra | PARAMETERS | own
+    """Check the keywords, which may name the statements' own symbols, and return their values."""
+    declared = {x for each in statements for form in each.forms for x in form.parts.free_symbols}
+    declared -= {*RISK_PARAMETERS.values(), s.h, s.U.label, s.U_max.label}
+    own = _each(risk_symbols(risk), "a finite number other than 0", low=-math.inf)
+    known = {**_each(declared), **own, **PARAMETERS}
     values = {}
     for name, value in given.items():
         if name not in known:
@@ -173,15 +144,12 @@ def read_values(
         values[known[name].symbol] = known[name].read(name, value)
     _check_symbolic(values)
     _check_norms(values)
-    if own:
-        _check_risk_range(risk, statement, values)
-    return values | risk_values(risk)
+    return values
 
 
 def risk_values(risk: Risk | None) -> dict[sp.Basic, Any]:
-    """What the statements' own α and β stand for under this risk."""
-    named = {symbols.alpha: getattr(risk, "alpha", 1), symbols.beta: getattr(risk, "beta", 0)}
-    named[symbols.c] = getattr(risk, "c", 0)
+    """What the statements' own α, β and c stand for under this risk."""
+    named = {x: getattr(risk, x.name, int(x is s.alpha)) for x in RISK_PARAMETERS.values()}
     return {key: sp.S(x) for key, x in named.items() if key not in risk_symbols(risk)}
 
 
@@ -196,7 +164,7 @@ def specific_risk(risk: Any, values: Values) -> Risk:
 
 
 def _check_symbolic(values: dict[sp.Basic, Any]) -> None:
-    symbolic = {key: x for key, x in values.items() if _is_symbolic(x) and x is not key}
+    symbolic = {key: x for key, x in values.items() if is_symbolic(x) and x is not key}
     for key, value in symbolic.items():
         if value.free_symbols & symbolic.keys():
             raise InputError(f"{key} = {value} is circular; write it in symbols of your own")
@@ -206,26 +174,22 @@ def _check_norms(values: dict[sp.Basic, Any]) -> None:
     """Take H from the norms' last axis, or hold the two against each other."""
     for key in [key for key in values if key.is_Indexed]:
         steps = np.shape(values[key])[-1:]
-        if not steps or np.any(values.setdefault(symbols.H, sp.Integer(*steps)) != steps[0]):
+        if not steps or np.any(values.setdefault(s.H, sp.Integer(*steps)) != steps[0]):
             raise InputError(f"{key.base} must be an array whose last axis has the H steps")
 
 
-def _check_risk_range(risk: Any, statement: Statement, values: dict[sp.Basic, Any]) -> None:
-    """Let the risk itself check the least and the greatest values of its parameter."""
+def check_risk(risk: Risk | None, statement: Statement, values: Values) -> None:
+    """Check the values of a risk's symbolic parameter, and that a utility is finite on [−H, H]."""
     own = {x: values.get(x, x) for x in risk_symbols(risk)}
-    if any(map(_is_symbolic, own.values())):
-        return
-    for end in (np.min, np.max):
-        read_risk(specific_risk(risk, {x: sp.S(end(value)) for x, value in own.items()}), statement)
-    for symbol, value in own.items():
-        if not np.all(value):
-            raise InputError(f"{symbol} must not be 0; leave that point out of the grid")
-
-
-def check_domain(risk: Risk | None, values: Values) -> None:
-    """Refuse a utility such as log(1 + t), which is −∞ somewhere in [−H, H]."""
-    horizon = values.get(symbols.H, symbols.H)
-    if not isinstance(risk, Utility) or _is_symbolic(horizon):
+    if own and not any(map(is_symbolic, own.values())):
+        for end in (np.min, np.max):
+            at_end = specific_risk(risk, {x: sp.S(end(value)) for x, value in own.items()})
+            _require_covered(at_end, statement)
+        for symbol, value in own.items():
+            if not np.all(value):
+                raise InputError(f"{symbol} must not be 0; leave that point out of the grid")
+    horizon = values.get(s.H, s.H)
+    if not isinstance(risk, Utility) or is_symbolic(horizon):
         return
     lowest = -mp.mpf(int(np.max(horizon)))
     try:

@@ -9,22 +9,26 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from ocerl.bounds.calculator.parameters import free_risks, risk_values
+from ocerl.bounds.calculator.orders import Regime
+from ocerl.bounds.calculator.parameters import RISK_PARAMETERS, free_risks, is_symbolic, risk_values
+from ocerl.bounds.calculator.search import holds_at, least
 from ocerl.bounds.calculator.setting import Setting
 from ocerl.bounds.statement import Assumption, Statement
-from ocerl.bounds.symbols import H, delta, h
-from ocerl.risk.utilities import Risk
+from ocerl.bounds.symbols import H, K, alpha, delta, epsilon, h, rho, rounding, theta
+from ocerl.risk.utilities import CVaR, Risk
 
 
 @dataclass(frozen=True)
 class Reading:
     """A statement's number, formula and assumptions, whatever its verdict.
 
+    `given` holds the symbols whose values come from the user or a model, and not from a default.
     `broken` holds the assumptions that are known to fail, for instance from a model.
     """
 
     statement: Statement
     setting: Setting
+    given: frozenset[sp.Basic]
     broken: frozenset[Assumption]
 
     @property
@@ -40,20 +44,49 @@ class Reading:
     @cached_property
     def formula(self) -> sp.Expr:
         """The explicit formula under this risk, with every size left as a symbol."""
-        return _under(self.setting.risk, self.statement.expression)
+        risk = self.setting.risk
+        return Setting(risk, risk_values(risk)).expression(self.statement.expression)
 
     @cached_property
     def rate(self) -> sp.Expr:
-        """The formula without its constants and logarithms. The risk's parameter is a symbol."""
-        risk = self.setting.risk
-        if not self.setting.risk_symbols:
-            risk = free_risks(self.statement).get(str(risk).partition(":")[0], risk)
-        return _under(risk, self.statement.rate)
+        """The Õ rate as an author would write it. Numbers give way to symbols; formulas go in."""
+        return self.rate_in(self.regime)
 
-    @property
+    @cached_property
+    def regime(self) -> Regime:
+        """Where `rate` holds: for α ≤ 1/2 under CVaR, unless α is larger, and else everywhere."""
+        steep = isinstance(self.setting.risk, CVaR) and self.setting.holds(2 * alpha <= 1)
+        if steep is None:
+            steep = Regime(steep=True).decides(2 * self.setting.expression(alpha) <= 1)
+        return Regime(steep=bool(np.all(steep)))
+
+    def rate_in(self, regime: Regime) -> sp.Expr:
+        """The Õ rate over this range of the risk's parameter."""
+        risk, values = self._family, {}
+        for key, x in self.setting.values.items():
+            zero = x is sp.S.Zero
+            if key in (epsilon, rounding):
+                values[key] = x if zero or (is_symbolic(x) and key in self.given) else epsilon
+            elif isinstance(x, np.ndarray):
+                continue
+            elif is_symbolic(x) or key not in {*self.given, *RISK_PARAMETERS.values()} - {
+                rho,
+                theta,
+            }:
+                values[key] = x
+        setting = Setting(risk, values | risk_values(risk), open_sums=True)
+        return regime.order(setting.expression(self.statement.rate))
+
+    @cached_property
     def exact_rate(self) -> sp.Expr:
-        """The statement's rate under this risk, with nothing simplified away."""
-        return self.rate
+        """The statement's rate under this family of risks, with nothing simplified away."""
+        return Setting(self._family, risk_values(self._family)).expression(self.statement.rate)
+
+    @cached_property
+    def _family(self) -> Risk | None:
+        """The risk, with a symbol for its parameter."""
+        risk, free = self.setting.risk, free_risks(risk_seeking=self.statement.risk_seeking)
+        return risk if self.setting.risk_symbols else free.get(str(risk).partition(":")[0], risk)
 
     @cached_property
     def checks(self) -> dict[str, Any]:
@@ -74,18 +107,40 @@ class Reading:
         """Whether no assumption is known to fail, for each point of a grid."""
         return reduce(np.logical_and, (x for x in self.checks.values() if x is not None), True)
 
+    @cached_property
+    def met_from(self) -> dict[str, Any]:
+        """For each burn-in that fails at a single point, the least K at which it is met."""
+        counts = {
+            each.text: least(holds_at(self.setting, each.condition))[1]
+            for each in self.statement.assumptions
+            if each.text in self.failed and each.condition.has(K) and not self.setting.shape
+        }
+        return {text: count for text, count in counts.items() if count}
+
     @property
     def missing(self) -> tuple[str, ...]:
         """The keywords that the number or the assumptions still need."""
         return tuple(sorted(self.setting.missing(self.statement.parts)))
 
     @property
+    def options(self) -> dict[str, Any]:
+        """The keywords of `learn`, besides the algorithm, for the run that the bound is about."""
+        statement = self.statement
+        overridden = self.given & statement.defaults.keys()
+        objective = "static" if statement.objective == "both" else statement.objective
+        options = {"objective": objective, "delta": self.setting.value(statement.learner_delta)}
+        for name, x in {"epsilon": epsilon, **statement.options}.items():
+            if not isinstance(x, sp.Basic):
+                options[name] = x
+            elif x.free_symbols & overridden and np.all(value := self._for_learner(x)):
+                options[name] = value
+        return options
+
+    @property
     def bonuses(self) -> list[Any]:
         """For a linear learner, the multiple of ‖φ‖ that it subtracts at each step."""
-        bonus = sp.S(self.statement.bonus or 0).xreplace({delta: self.statement.learner_delta})
-        steps = range(1, int(self.setting.number(H)) + 1)
-        return [self.setting.value(bonus.xreplace({h: sp.Integer(step)})) for step in steps]
+        bonus, steps = sp.S(self.statement.bonus or 0), range(1, int(self.setting.number(H)) + 1)
+        return [self._for_learner(bonus.xreplace({h: sp.Integer(step)})) for step in steps]
 
-
-def _under(risk: Risk | None, expression: sp.Expr) -> sp.Expr:
-    return Setting(risk, risk_values(risk)).expression(expression)
+    def _for_learner(self, expression: sp.Expr) -> Any:
+        return self.setting.value(expression.xreplace({delta: self.statement.learner_delta}))

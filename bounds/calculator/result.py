@@ -1,7 +1,9 @@
-"""What the calculator returns."""
+"""What `bound` returns."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,27 +11,22 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from ocerl.base.errors import LimitError
 from ocerl.bounds.calculator import display, typeset
+from ocerl.bounds.calculator.answer import Answer
 from ocerl.bounds.calculator.reading import Reading
 from ocerl.bounds.symbols import H
-from ocerl.bounds.verdict import Verdict
 
 
 @dataclass(frozen=True, repr=False)
-class Bound:
-    """A theorem at given parameters, beside the statement that can be relied on in its place.
+class Bound(Answer):
+    """A theorem's bound at given parameters. Each part is computed when it is first read."""
 
-    `claimed` is the theorem that was asked for. `relied` is the same one if it holds, and
-    otherwise its repair. Each part is computed when it is first read.
-    """
-
-    claimed: Reading
-    relied: Reading
-
-    @property
-    def verdict(self) -> Verdict:
-        """The verdict on the theorem that was asked for."""
-        return self.claimed.statement.verdict
+    KEYS = (
+        *("printed", "valid", "vacuous", *Answer.KEYS, "met_from", "printed_algorithm"),
+        *("formula", "rate", "valid_formula", "valid_rate", "missing"),
+        *("better", "better_claim", "lower", "lower_claim"),
+    )
 
     @property
     def printed(self) -> Any:
@@ -59,53 +56,96 @@ class Bound:
 
         It is None if `valid` is no number, and True at such points of a grid.
         """
-        if self.valid is None or isinstance(self.valid, sp.Basic):
+        setting, upper = self.relied.setting, self.relied.upper
+        if self.valid is None or isinstance(self.valid, sp.Basic) or setting.missing(H):
             return None
-        upper = self.relied.upper
-        informative = self.valid < self.relied.setting.number(H) if upper else self.valid > 0
-        return ~informative if self.relied.setting.shape else not informative
+        informative = self.valid < setting.number(H) if upper else self.valid > 0
+        return ~informative if setting.shape else not informative
+
+    @property
+    def printed_algorithm(self) -> str:
+        """The learner that `printed` is about."""
+        return self.claimed.statement.algorithm
 
     @property
     def formula(self) -> sp.Expr:
-        """The explicit formula behind `printed`; that behind `valid` is `relied.formula`."""
+        """The explicit formula behind `printed`."""
         return self.claimed.formula
 
     @property
     def rate(self) -> sp.Expr:
-        """The Õ rate of `formula`; that of `valid` is `relied.rate`."""
+        """The Õ rate of `formula`."""
         return self.claimed.rate
 
     @property
-    def algorithm(self) -> str:
-        """The algorithm that `valid` is about; `any` for a lower bound."""
-        return self.relied.statement.algorithm
+    def valid_formula(self) -> sp.Expr:
+        """The explicit formula behind `valid`."""
+        return self.relied.formula
 
     @property
-    def objective(self) -> str:
-        """The objective that `valid` is about: `static`, `dynamic` or `both`."""
-        return self.relied.statement.objective
+    def valid_rate(self) -> sp.Expr:
+        """The Õ rate of `valid_formula`."""
+        return self.relied.rate
 
     @property
-    def learner_delta(self) -> Any:
-        """The δ to run `algorithm` with. It is half of δ where a closed form takes the rest."""
-        return self.relied.setting.value(self.relied.statement.learner_delta)
-
-    @property
-    def failed(self) -> tuple[str, ...]:
-        """The assumptions that fail, of the theorem or of its repair."""
-        return tuple(dict.fromkeys(self.claimed.failed + self.relied.failed))
+    def met_from(self) -> dict[str, Any]:
+        """For each burn-in among the `failed` assumptions, the least K at which it is met."""
+        return self.claimed.met_from | self.relied.met_from
 
     @property
     def missing(self) -> tuple[str, ...]:
         """The keywords that stay symbolic."""
         return tuple(sorted({*self.claimed.missing, *self.relied.missing}))
 
-    def summary(self) -> dict[str, Any]:
-        """Everything, as data that JSON can hold."""
-        return display.summary(self)
+    @property
+    def better(self) -> Any:
+        """The tightest valid bound of any other theorem, if it beats `valid`; else None."""
+        return self._better and self._better.value
+
+    @property
+    def better_claim(self) -> str | None:
+        """The id of the theorem that gives `better`."""
+        return self._better.statement.id if self._better else None
+
+    @property
+    def lower(self) -> Any:
+        """Beside an upper bound, the greatest valid lower bound for the same class of models."""
+        return self._lower and self._lower.value
+
+    @property
+    def lower_claim(self) -> str | None:
+        """The id of the theorem that gives `lower`."""
+        return self._lower.statement.id if self._lower else None
+
+    @cached_property
+    def _better(self) -> Reading | None:
+        relied, question = self.relied, self.question
+        if self.claim == "best" or not self._comparable:
+            return None
+        own = [relied] if relied.statement.sound else []
+        found = tightest([*own, *question.rivals(self.side, question.objective or self.objective)])
+        return None if found is relied else found
+
+    @cached_property
+    def _lower(self) -> Reading | None:
+        compared = self.relied.upper and self._comparable
+        return tightest(self.question.lower_bounds(self.relied)) if compared else None
+
+    @property
+    def _comparable(self) -> bool:
+        return not (self.relied.setting.shape or {"risk", "H", "K"} & set(self.missing))
 
     def to_latex(self) -> str:
-        """An `aligned` block, for math mode with amsmath, that carries the verdicts."""
+        r"""Return the bound in LaTeX.
+
+        Returns:
+            An `aligned` block, for math mode with amsmath, that carries the verdicts.
+
+        Examples:
+            >>> import ocerl
+            >>> print(ocerl.bound("oce-3.1", "cvar").to_latex().splitlines()[0])
+            \begin{aligned}
+        """
         return typeset.latex(self)
 
     def _repr_latex_(self) -> str:
@@ -115,4 +155,14 @@ class Bound:
         return typeset.markdown(self)
 
     def __repr__(self) -> str:
-        return display.text(self)
+        return display.bound_text(self)
+
+
+def tightest(readings: Iterable[Reading]) -> Reading | None:
+    """The first of the tightest among bounds of one side that apply and give a number above 0."""
+    numbers = []
+    for each in readings:
+        with suppress(LimitError):
+            if not each.missing and each.applies and each.value > 0:
+                numbers.append(each)
+    return min(numbers, key=lambda each: each.value if each.upper else -each.value, default=None)

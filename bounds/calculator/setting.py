@@ -15,7 +15,7 @@ from ocerl.base.errors import InputError, LimitError
 from ocerl.bounds import gamble
 from ocerl.bounds.calculator.numeric import DIGITS, Evaluator, Values, risk_symbols
 from ocerl.bounds.calculator.sums import closed_product, closed_sum
-from ocerl.bounds.symbols import H, Named, gain, h, i, slope, u
+from ocerl.bounds.symbols import H, Named, gain, h, i, slope, u, unnamed
 from ocerl.risk import arithmetic
 from ocerl.risk.custom import Utility
 from ocerl.risk.utilities import Risk
@@ -27,10 +27,13 @@ MAX_BITS = 2**40
 
 
 class Setting:
-    """The risk (None leaves u symbolic) and the values given to symbols."""
+    """The risk (None leaves u symbolic) and the values given to symbols.
 
-    def __init__(self, risk: Risk | None, values: Values) -> None:
-        self.risk = risk
+    With `open_sums`, expressions keep their sums over the steps as they are.
+    """
+
+    def __init__(self, risk: Risk | None, values: Values, *, open_sums: bool = False) -> None:
+        self.risk, self.open_sums = risk, open_sums
         self.values = {key: value for key, value in values.items() if value is not key}
         self.risk_symbols = risk_symbols(risk)
         self._missing: dict[sp.Basic, set[str]] = {}
@@ -123,7 +126,7 @@ class Setting:
         if node.is_Symbol or node.is_Indexed:
             return self.expression(self.values[node]) if node in self.values else node
         if isinstance(node, Named):
-            return self.expression(node.args[1])
+            return self.expression(node.value)
         if node.is_Atom or node.is_number:
             return node
         if isinstance(node, sp.Expr) and not self.missing(node):
@@ -135,7 +138,7 @@ class Setting:
         if isinstance(node, u | slope) and self._has_formula:
             return self._utility(node)
         parts = [self.expression(part) for part in node.args]
-        if isinstance(node, sp.Sum):
+        if isinstance(node, sp.Sum) and not self.open_sums:
             return closed_sum(*parts)
         if isinstance(node, sp.Product):
             return closed_product(*parts)
@@ -154,7 +157,10 @@ class Setting:
     def _utility(self, node: sp.Expr) -> sp.Expr:
         """Write out u or its slope, on the side of 0 on which the argument lies."""
         (argument,) = node.args
-        sign = 1 if argument.xreplace({H: 4, h: 2, i: 1}).is_nonnegative else -1
+        ends = [unnamed(argument).subs({H: 9, h: step, i: step}) for step in (1, 9)]
+        sign = next((x for x in (1, -1) if all((x * end).is_nonnegative for end in ends)), None)
+        if sign is None:
+            return node.func(self.expression(argument))
         body = _one_side(self.risk, sign)
         if node.func == slope:
             if body.has(sp.Min):

@@ -6,8 +6,10 @@ import sympy as sp
 
 
 def closed_sum(term: sp.Expr, limits: sp.Tuple) -> sp.Expr:
-    """Σ term from 1 on, closed if it is a polynomial plus geometric series."""
-    index, _, last = limits
+    """Σ term, closed if it runs from 1 and is a polynomial plus geometric series."""
+    index, first, last = limits
+    if first != 1:
+        return sp.Sum(term, limits)
     if term.has(sp.Indexed, sp.Product, sp.Min, sp.Piecewise) or _has_nonlinear_power(term, index):
         return sp.Sum(term, limits)
     closed = sp.S.Zero
@@ -26,10 +28,10 @@ def closed_sum(term: sp.Expr, limits: sp.Tuple) -> sp.Expr:
 
 
 def closed_product(factor: sp.Expr, limits: sp.Tuple) -> sp.Expr:
-    """Π factor from 1 on, closed if the factor is constant or an exponential."""
-    index, _, last = limits
+    """Π factor, closed if the factor is constant or an exponential."""
+    index, first, last = limits
     if not factor.has(index):
-        return factor**last
+        return factor ** (last - first + 1)
     if isinstance(factor, sp.exp):
         return sp.exp(closed_sum(factor.exp, limits))
     return sp.Product(factor, limits)

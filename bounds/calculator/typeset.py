@@ -10,8 +10,10 @@ from mpmath import mp
 
 from ocerl.bounds import symbols
 from ocerl.bounds.calculator import display
-from ocerl.bounds.calculator.display import scientific, to_latex
+from ocerl.bounds.calculator.notation import escaped, named_parts, summands, to_latex
+from ocerl.bounds.calculator.numbers import brief, rounded, scientific
 from ocerl.bounds.calculator.parameters import PARAMETERS
+from ocerl.risk import arithmetic
 from ocerl.risk.custom import Utility
 
 if TYPE_CHECKING:
@@ -35,15 +37,17 @@ def latex(result: Bound) -> str:
     status = "does not apply here" if result.valid is None else "holds"
     status += ", but is vacuous here" if result.vacuous is True else ""
     rows += _rows(relied, status, result.valid)
-    risk, values = relied.setting.risk, display.parameters(result)
+    risk, values = relied.setting.risk, result.parameters
     if risk is None or isinstance(risk, Utility):
         family = "the given utility" if risk else "any utility"
     else:
         family = str(risk).partition(":")[0]
         fixed = {} if relied.setting.risk_symbols else vars(risk)
         values = {name: sp.S(value) for name, value in fixed.items()} | values
+        rows += [f"u(t) &= {to_latex(risk.u(sp.Symbol('t'), arithmetic.symbols()))}"]
     pairs = [_pair(name, x) for name, x in values.items() if not isinstance(x, np.ndarray)]
-    rows += ["& " + r",\ ".join([rf"\text{{risk: {family}}}", *pairs])]
+    pairs.insert(0, rf"\text{{risk: {family}}}")
+    rows += ["& " + r",\ ".join(pairs[first : first + 6]) for first in range(0, len(pairs), 6)]
     return "\\begin{aligned}\n" + " \\\\\n".join(rows) + "\n\\end{aligned}"
 
 
@@ -52,22 +56,32 @@ def _rows(reading: Reading, status: str, value: Any) -> list[str]:
     relation, order = (r"\le", r"\tilde{O}") if upper else (r"\ge", r"\Omega")
     side = r"\mathrm{SubOpt}" if upper else r"\inf \sup \mathrm{E}\,\mathrm{SubOpt}"
     halved = "" if statement.learner_delta == symbols.delta else r"\text{ run at }\delta/2"
+    regime = r"\text{ for }\alpha \le 1/2" if display.needs_small_alpha(reading) else ""
     rows = [
-        rf"& \text{{{statement.id} ({status}); objective: {statement.objective}; "
-        rf"algorithm: {statement.algorithm}}}{halved}",
-        f"{side} &{relation} {to_latex(reading.formula)}",
-        rf"&= {order}\left({to_latex(reading.rate)}\right)",
+        rf"& \text{{{escaped(statement.id)} ({status})}}",
+        rf"& \text{{objective: {statement.objective}; algorithm: {escaped(statement.algorithm)}}}"
+        + halved,
+        f"{side} &{relation} {_by_terms(statement.expression)}",
+        rf"&= {order}\left({to_latex(reading.rate)}\right){regime}",
+        *(f"{to_latex(x)} &= {to_latex(x.value)}" for x in named_parts(statement.expression)),
     ]
     here = rf"\text{{here }} {side} &{relation} "
-    if isinstance(value, sp.Basic) and value != reading.formula:
+    if isinstance(value, sp.Basic) and value != reading.formula and sp.count_ops(value) < 30:
         rows += [here + to_latex(value)]
     elif isinstance(value, float | mp.mpf):
-        rows += [here + scientific(display.rounded(value, up=upper))]
+        rows += [here + scientific(rounded(value, up=upper))]
     return rows
+
+
+def _by_terms(expression: sp.Expr) -> str:
+    """A formula, with each of its long terms on a line of its own."""
+    terms = list(map(to_latex, summands(expression)))
+    lines = [terms[0], *(rf"\\ &\quad + {x}" if len(x) > 60 else f"+ {x}" for x in terms[1:])]
+    return " ".join(lines).replace("+ -", "-")
 
 
 def _pair(name: str, value: Any) -> str:
     symbol = PARAMETERS[name].symbol if name in PARAMETERS else sp.Symbol(name)
     symbolic = getattr(value, "free_symbols", None)
-    written = to_latex(value) if symbolic else scientific(display.brief(value))
+    written = to_latex(value) if symbolic else scientific(brief(value))
     return f"{to_latex(symbol)} = {written}"

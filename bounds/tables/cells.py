@@ -1,10 +1,17 @@
 """The content of a table's cell: text and mathematics, kept apart."""
 
+from __future__ import annotations
+
+import re
 from dataclasses import dataclass
 
 import sympy as sp
 
-from ocerl.bounds.calculator.display import to_latex
+from ocerl.bounds.calculator.notation import escaped, to_latex
+from ocerl.bounds.papers import Paper
+from ocerl.bounds.statement import Statement
+from ocerl.bounds.symbols import unnamed
+from ocerl.bounds.verdict import Verdict
 
 
 @dataclass(frozen=True)
@@ -15,6 +22,21 @@ class Math:
     plain: str
 
 
+class Styled(str):
+    """Plain text that has forms of its own in LaTeX and Markdown, and may cite a paper."""
+
+    latex: str
+    markdown: str
+    paper: Paper | None
+
+    @staticmethod
+    def of(text: str, *, latex: str, markdown: str, paper: Paper | None = None) -> Styled:
+        """The text with its other forms."""
+        styled = Styled(text)
+        styled.latex, styled.markdown, styled.paper = latex, markdown, paper
+        return styled
+
+
 Cell = tuple[str | Math, ...]
 """Pieces to be set one after the other. A string is text, whatever characters it holds."""
 
@@ -22,9 +44,12 @@ Cell = tuple[str | Math, ...]
 def cell(*pieces: str | Math | sp.Basic) -> Cell:
     """A cell in which each sympy expression is typeset."""
     return tuple(
-        Math(_latex(piece), str(piece)) if isinstance(piece, sp.Basic) else piece
-        for piece in pieces
+        _typeset(unnamed(piece)) if isinstance(piece, sp.Basic) else piece for piece in pieces
     )
+
+
+def _typeset(formula: sp.Basic) -> Math:
+    return Math(to_latex(formula), str(formula))
 
 
 def row(*contents: str | Math | sp.Basic | Cell) -> tuple[Cell, ...]:
@@ -32,23 +57,39 @@ def row(*contents: str | Math | sp.Basic | Cell) -> tuple[Cell, ...]:
     return tuple(each if isinstance(each, tuple) else cell(each) for each in contents)
 
 
-def _latex(expression: sp.Basic) -> str:
-    if not isinstance(expression, sp.Add | sp.Mul):
-        return to_latex(expression)
-    return " + ".join(map(_term, expression.as_ordered_terms())).replace("+ -", "-")
+def in_markdown(text: str) -> str:
+    """Text that Markdown shows as it stands."""
+    return re.sub(r"[\\`*_\[\]<>|$&~]", r"\\\g<0>", text)
 
 
-def _term(term: sp.Expr) -> str:
-    """Write a term's square roots under one sign, as papers do and sympy does not."""
-    factors = sp.Mul.make_args(term)
-    roots = [x for x in factors if x.is_Pow and abs(x.exp) == sp.S.Half]
-    if len(roots) < 2:
-        return to_latex(term)
-    rest = sp.Mul(*(x for x in factors if x not in roots))
-    before, after = map(_factor, rest.as_independent(sp.Sum, sp.Piecewise, as_Add=False))
-    return rf"{before} \sqrt{{{to_latex(sp.Mul(*(x**2 for x in roots)))}}} {after}".strip()
+def cited(paper: Paper, detail: str = "") -> Styled:
+    """A paper's short name, with its citation in LaTeX."""
+    text, rest = paper.name, detail and f", {detail}"
+    latex = rf"{escaped(text)}~\cite{{{paper.key}}}{escaped(rest)}"
+    return Styled.of(text + rest, latex=latex, markdown=in_markdown(text + rest), paper=paper)
 
 
-def _factor(factor: sp.Expr) -> str:
-    written = "" if factor == 1 else to_latex(factor)
-    return rf"\left({written}\right)" if factor.is_Add else written
+def theorem(statement: Statement) -> Styled:
+    """A statement by its name and paper; in plain text, by its id."""
+    paper, name = statement.paper, statement.name
+    revision = statement.revision and f", {statement.revision}"
+    citation, of = (rf" of~\cite{{{paper.key}}}", f" ({paper.name})") if paper else ("", "")
+    latex = escaped(name) + citation + escaped(revision)
+    markdown = in_markdown(f"{name}{of}{revision}: {statement.id}")
+    return Styled.of(statement.id, latex=latex, markdown=markdown, paper=paper)
+
+
+def verdict(found: Verdict) -> str:
+    """A verdict, which stands out in bold capitals unless it is `holds`."""
+    if found is Verdict.HOLDS:
+        return found.value
+    loud = found.value.upper()
+    return Styled.of(found.value, latex=rf"\textbf{{{loud}}}", markdown=f"**{loud}**")
+
+
+def judged(statement: Statement, rate: sp.Expr) -> Cell:
+    """A statement's rate. One that is not to be relied on says so, whatever columns are shown."""
+    if statement.sound:
+        return cell(rate)
+    mark = f" ({statement.verdict})"
+    return cell(rate, Styled.of("", latex=rf"\textbf{{{mark}}}", markdown=f" **{mark.strip()}**"))

@@ -1,19 +1,23 @@
 """Both papers beside earlier results, each of which was read at the place that its row names."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import sympy as sp
 from sympy import exp, sqrt
 
+from ocerl.base.progress import progress
 from ocerl.bounds import catalogue
+from ocerl.bounds.calculator.bound import bound
+from ocerl.bounds.papers import Paper
 from ocerl.bounds.statement import Statement
-from ocerl.bounds.symbols import A, H, K, S, U, alpha, c_star, d, h, total
-from ocerl.bounds.tables.cells import Cell, cell, row
+from ocerl.bounds.symbols import A, H, K, S, U, alpha, aversion, c_clipped, c_star, d, h, total
+from ocerl.bounds.tables import literature
+from ocerl.bounds.tables.cells import Math, cell, cited, judged, row, theorem, verdict
 from ocerl.bounds.tables.formats import Table
-from ocerl.bounds.tables.growth import RISKS, aversion, rate, shown
-from ocerl.bounds.tables.rates import NORMS, UNRELIABLE, covers
+from ocerl.bounds.tables.growth import RISKS, leading_order, shown
+from ocerl.bounds.tables.rates import UNRELIABLE, Theorems, forms_for, legend
 
-N, gamma, clipped = sp.symbols("N gamma C_clip", positive=True)
+N, gamma, robust, rarest, radius = sp.symbols("N gamma C_rob P_min r", positive=True)
 
 _GAP = "suboptimality after K episodes"
 _REGRET = "regret over K episodes"
@@ -21,8 +25,8 @@ _PER_STEP = "[0, 1] a step"
 _INFERRED = "[0, 1] a step (inferred)"
 _LI = "Li et al., Table 1"
 _LIU_XU = (
-    "Liu and Xu, “Minimax Optimal and Computationally Efficient Algorithms for Distributionally "
-    "Robust Offline Reinforcement Learning”, Table 1"
+    "“Minimax Optimal and Computationally Efficient Algorithms for Distributionally "
+    "Robust Offline Reinforcement Learning”"
 )
 
 
@@ -30,70 +34,98 @@ _LIU_XU = (
 class Work:
     """A result of another paper, without constants and logarithms."""
 
-    name: str
+    paper: Paper
+    detail: str = ""
     setting: str
     units: str = _GAP
     rewards: str = _PER_STEP
-    upper: sp.Expr
-    lower: sp.Expr | None = None
+    upper: sp.Expr | Math
+    lower: sp.Expr | Math | None = None
     confirmed: str
 
 
 LI = Work(
-    name="Li et al. 2024, “Settling the Sample Complexity of Model-Based Offline Reinforcement "
-    "Learning”",
+    paper=literature.LI,
     setting="offline, tabular, mean",
-    upper=sqrt(H**3 * S * clipped / K),
-    lower=sqrt(H**3 * S * clipped / K),
+    upper=sqrt(H**3 * S * c_clipped / K),
+    lower=sqrt(H**3 * S * c_clipped / K),
     confirmed="its abstract and Table 1, which count KH transitions",
 )
 RASHIDINEJAD = Work(
-    name="Rashidinejad et al. 2021, VI-LCB",
+    paper=literature.RASHIDINEJAD,
+    detail="VI-LCB",
     setting="offline, tabular, mean, discount γ",
     units="suboptimality after N transitions",
     upper=sqrt(S * c_star / ((1 - gamma) ** 5 * N)),
     confirmed=_LI,
 )
 XIE_HOEFFDING = Work(
-    name="Xie et al. 2021, VI-LCB",
+    paper=literature.XIE,
+    detail="VI-LCB",
     setting=LI.setting,
     upper=sqrt(H**5 * S * c_star / K),
     confirmed=_LI,
 )
 XIE = Work(
-    name="Xie et al. 2021, PEVI-Adv",
+    paper=literature.XIE,
+    detail="PEVI-Adv",
     setting="offline, tabular, mean; large K, and C* ≤ A in the lower bound",
     upper=sqrt(H**3 * S * c_star / K),
     lower=sqrt(H**3 * S * c_star / K),
     confirmed=f"the abstract of “Policy Finetuning”; {_LI}",
 )
 YIN_WANG = Work(
-    name="Yin and Wang 2021, VPVI",
+    paper=literature.YIN,
+    detail="VPVI",
     setting=LI.setting,
     upper=sqrt(H**4 * S * c_star / K),
     confirmed=_LI,
 )
+_INTRINSIC = Math(
+    r"\sum_{h,s,a} d^{*}_h \sqrt{\frac{\mathrm{Var}(r_h + V^{*}_{h+1})}{d^{\mu}_h K}}",
+    "sum over h, s, a of d*_h sqrt(Var(r_h + V*_(h+1))/(d^mu_h K))",
+)
+YIN_WANG_ADAPTIVE = Work(
+    paper=literature.YIN,
+    detail="APVI",
+    setting=f"{LI.setting}; for each instance",
+    rewards=_INFERRED,
+    upper=_INTRINSIC,
+    lower=_INTRINSIC,
+    confirmed="its abstract",
+)
+SHI_CHI = Work(
+    paper=literature.SHI,
+    detail="DRVI-LCB",
+    setting="offline, tabular, worst mean in a KL ball; the lower bound is for one range of r",
+    units="suboptimality after N samples",
+    upper=sqrt(H**5 * S * robust / (rarest * radius**2 * N)),
+    lower=sqrt(H**3 * S * robust / (rarest * radius**2 * N)),
+    confirmed="its Table 1",
+)
 JIN = Work(
-    name="Jin, Yang and Wang 2021, PEVI",
+    paper=literature.JIN,
+    detail="PEVI",
     setting="offline, linear, mean",
     upper=d * H * total(U[h]),
-    confirmed=_LIU_XU,
+    confirmed="Liu and Xu, Table 1",
 )
 XIONG = Work(
-    name="Xiong et al. 2022, LinPEVI-ADV",
+    paper=literature.XIONG,
+    detail="LinPEVI-ADV",
     setting="offline, linear, mean, full coverage",
     upper=sqrt(d) * H * total(U[h]),
     confirmed="Liu and Xu, Table 1",
 )
 XIONG_WEIGHTED = Work(
-    name="Xiong et al. 2022, LinPEVI-ADV+",
+    paper=literature.XIONG,
+    detail="LinPEVI-ADV+",
     setting=f"{XIONG.setting}; variance-weighted norm",
     upper=sqrt(d) * total(U[h]),
     confirmed=XIONG.confirmed,
 )
 WANG = Work(
-    name="Wang, Kallus and Sun 2023, “Near-Minimax-Optimal Risk-Sensitive Reinforcement Learning "
-    "with CVaR”",
+    paper=literature.WANG,
     setting="online, tabular, static CVaR",
     units=_REGRET,
     rewards="normalised return",
@@ -101,8 +133,11 @@ WANG = Work(
     lower=sqrt(S * A * K / alpha),
     confirmed="its abstract",
 )
+WANG_CONTINUOUS = replace(
+    WANG, setting=f"{WANG.setting}; a continuity assumption", upper=WANG.lower, lower=None
+)
 DU = Work(
-    name="Du, Wang and Huang 2023, “Iterated CVaR and Worst Path”",
+    paper=literature.DU,
     setting="online, tabular, dynamic CVaR",
     units=_REGRET,
     upper=H * S * sqrt(K * H * A) / alpha ** ((H + 1) / 2),
@@ -110,7 +145,8 @@ DU = Work(
     confirmed="Theorems 1 and 2 of the submitted version",
 )
 CHEN = Work(
-    name="Chen et al. 2023, ICVaR-L",
+    paper=literature.CHEN,
+    detail="ICVaR-L",
     setting="online, linear, dynamic CVaR",
     units=_REGRET,
     rewards=_INFERRED,
@@ -118,8 +154,18 @@ CHEN = Work(
     lower=d * sqrt(K / alpha ** (H - 1)),
     confirmed="the abstract of arXiv:2307.02842v1",
 )
+DENG = Work(
+    paper=literature.DENG,
+    detail="ICVaR-VI",
+    setting="generative model, tabular, dynamic CVaR, discount γ",
+    units=SHI_CHI.units,
+    upper=sqrt(S * A / N) / (alpha * (1 - gamma) ** 2),
+    lower=sqrt((1 - gamma * alpha) * S * A / (alpha * N)) / (1 - gamma) ** 2,
+    confirmed="its abstract and Table 1",
+)
 FEI = Work(
-    name="Fei et al. 2020, RSVI",
+    paper=literature.FEI,
+    detail="RSVI",
     setting="online, tabular, entropic",
     units=_REGRET,
     rewards=_INFERRED,
@@ -127,7 +173,8 @@ FEI = Work(
     confirmed="the abstract of arXiv:2006.13827, which counts KH steps",
 )
 LIANG_LUO = Work(
-    name="Liang and Luo 2022; the upper bound is also that of Fei et al. 2021, RSVI2",
+    paper=literature.LIANG,
+    detail="the upper bound is also that of Fei et al. 2021",
     setting=f"{FEI.setting}; β > 0 in the lower bound",
     units=_REGRET,
     rewards=_INFERRED,
@@ -137,54 +184,63 @@ LIANG_LUO = Work(
 )
 
 _WORKS = (
-    *(LI, RASHIDINEJAD, XIE_HOEFFDING, XIE, YIN_WANG, JIN, XIONG, XIONG_WEIGHTED),
-    *(WANG, DU, CHEN, FEI, LIANG_LUO),
+    *(LI, RASHIDINEJAD, XIE_HOEFFDING, XIE, YIN_WANG, YIN_WANG_ADAPTIVE, SHI_CHI, JIN, XIONG),
+    *(XIONG_WEIGHTED, WANG, WANG_CONTINUOUS, DU, CHEN, DENG, FEI, LIANG_LUO),
 )
 
 
-def prior_work() -> Table:
+def prior_work(*, theorems: Theorems = ()) -> Table:
     """Both papers against prior work."""
-    rows = [
-        _row(each.name, each.setting, each.units, each.rewards, side, formula, each.confirmed)
-        for each in _WORKS
-        for side, formula in (("upper", each.upper), ("lower", each.lower))
-        if formula is not None
-    ]
-    for each in catalogue.statements():
-        objective = "" if each.objective == "both" else f"{each.objective} "
-        setting = f"offline, {'linear' if each.norms else 'tabular'}, {objective}"
-        verdict = f"this project's verdict: {each.verdict}"
-        rows += [
-            _row(each.id, setting + risk, _GAP, _PER_STEP, each.side, formula, verdict)
-            for risk, formula in _comparable(each).items()
-        ]
+    rows, rates = [], []
+    for work in _WORKS:
+        about = (cited(work.paper, work.detail), work.setting, work.units, work.rewards)
+        for side, rate in (("upper", work.upper), ("lower", work.lower)):
+            if rate is not None:
+                formula = rate if isinstance(rate, Math) else shown(rate)
+                rows.append(row(*about, side, formula, work.confirmed))
+    for each in progress(catalogue.statements(theorems), "Deriving rates"):
+        for form, risk, rate in _comparable(each):
+            objective = "" if form.objective == "both" else f"{form.objective} "
+            setting = f"offline, {'linear' if form.norms else 'tabular'}, {objective}{risk}"
+            standing = cell("this project's verdict: ", verdict(form.verdict))
+            about = (theorem(form), setting, _GAP, _PER_STEP)
+            rows.append(row(*about, form.side, judged(form, rate), standing))
+            rates.append(rate)
     return Table(
         name="prior-work",
         title="Both papers against prior work",
         caption=cell(
-            "Rates without constants and logarithms; a repair shows its leading term in K, and a "
-            "repaired lower bound is at ρ = 1/2, C* ≤ A and, for CVaR, θ = α ≤ 1/2. Regret "
-            "is summed over episodes, so divide it by K before setting it beside a suboptimality; "
-            "an online learner pays for A where an offline one pays for C*. ",
-            clipped,
-            " ≤ C* is the clipped concentrability. ",
-            *NORMS,
-            "The table of theorems explains the other symbols. An inferred reward scale is not "
+            "Rates without constants and logarithms. This project's theorems show their leading "
+            "term in K, for α ≤ 1/2, and its lower bounds are at C* ≤ A. Regret is summed over "
+            "episodes, so divide it by K before setting it beside a suboptimality; an online "
+            "learner pays for A where an offline one pays for C*. An inferred reward scale is not "
             "stated in the abstract. Rates that could not be confirmed are left out, among them "
             f"those of Xu, Gao and He 2023 and of Fei, Yang and Wang 2021. {UNRELIABLE}",
+            f"Liu and Xu is {_LIU_XU}. ",
+            *legend([*rates, c_clipped]),
+            " In the robust problem, r is the ball's radius, ",
+            rarest,
+            " the least positive transition probability that π* meets, and ",
+            robust,
+            " the clipped C* over all the models in the ball. The occupancies of π* and of the log "
+            "are ",
+            Math(r"d^{*}_h \text{ and } d^{\mu}_h", "d*_h and d^mu_h"),
+            ".",
         ),
         columns=row("Work", "Setting", "Units", "Rewards", "Side", "Rate", "Confirmed in"),
         rows=tuple(rows),
     )
 
 
-def _comparable(statement: Statement) -> dict[str, sp.Expr]:
-    """A printed theorem's own rate; for a repair, its rates under the risks of the prior work."""
-    if statement.id[-1].isdigit():
-        return {"entropic" if statement.family else "OCE": statement.rate}
-    risks = [name for name, risk in RISKS.items() if covers(statement, risk)]
-    return {name: rate(statement.id, RISKS[name]) for name in risks[:2]}
-
-
-def _row(*contents: str | sp.Expr) -> tuple[Cell, ...]:
-    return row(*(each if isinstance(each, str) else shown(each) for each in contents))
+def _comparable(statement: Statement) -> list[tuple[Statement, str, sp.Expr]]:
+    """A printed theorem's own rate; for any other, its rates under the risks of the prior work."""
+    if statement.printed:
+        for name, risk in {"OCE": None, **RISKS}.items():
+            if statement.under(risk):
+                return [(statement, name, bound(statement, risk).rate)]
+    names = [name for name, risk in RISKS.items() if statement.under(risk)][:2]
+    return [
+        (form, name, leading_order(form, RISKS[name], steep=name == "CVaR"))
+        for name in names
+        for form in forms_for(statement, RISKS[name])
+    ]

@@ -1,35 +1,30 @@
 """Tables of the theorems' rates, and of their ratios."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
 from ocerl.base.errors import InputError
+from ocerl.base.progress import progress
 from ocerl.bounds import catalogue
 from ocerl.bounds.calculator.bound import bound
+from ocerl.bounds.calculator.notation import NOTATION
+from ocerl.bounds.calculator.orders import Regime
+from ocerl.bounds.calculator.parameters import read_risk
 from ocerl.bounds.statement import Statement
-from ocerl.bounds.symbols import A, S, U, c_star, d, gain, h, kappa, n_star, rho, slope, theta
-from ocerl.bounds.tables import growth
-from ocerl.bounds.tables.cells import cell, row
+from ocerl.bounds.symbols import S, c_dagger, c_star, epsilon, kappa, n_star, outcomes
+from ocerl.bounds.tables.cells import Cell, Math, cell, judged, row, theorem, verdict
 from ocerl.bounds.tables.formats import Table
-from ocerl.bounds.tables.growth import RISKS, rate, shown
-from ocerl.risk.spelling import parse_risk
-from ocerl.risk.utilities import Entropic, Risk
+from ocerl.bounds.tables.growth import RISKS, leading_order
+from ocerl.risk.utilities import Risk
 
 Risks = Risk | str | Sequence[Risk | str]
+Theorems = Iterable[catalogue.Claim]
 
-_HORIZON = 10
-"""The horizon at which growth in the risk's parameter is shown."""
-
-UNRELIABLE = "A rate whose verdict is not “holds” must not be relied on."
-NORMS = cell(U[h], " is the mean of ‖φ‖ at step h under π*, in the theorem's norm. ")
-
-
-def covers(statement: Statement, risk: Risk) -> bool:
-    """Whether the statement is about this risk."""
-    return statement.under(risk) is not None
+UNRELIABLE = "A rate whose verdict is not “holds” must not be relied on. "
+STEEP = "α ≤ 1/2, |β| ≥ 1 and c ≥ 1"
 
 
 def listed(name: str, values: Any) -> list[Any]:
@@ -40,146 +35,123 @@ def listed(name: str, values: Any) -> list[Any]:
     return several
 
 
-def _named(risk: Risk | str) -> tuple[str, Risk]:
+def forms_for(statement: Statement, risk: Risk | None) -> list[Statement]:
+    """The statement's forms for this risk: none, one, or one for each objective."""
+    forms = (statement.under(risk, objective) for objective in ("dynamic", "static"))
+    return list({form.objective: form for form in forms if form}.values())
+
+
+def legend(formulas: Iterable[sp.Basic]) -> Cell:
+    """A sentence that defines each symbol of these formulas."""
+    whole = sp.Tuple(*formulas)
+    used = whole.atoms(sp.Symbol) | {each.func for each in whole.atoms(sp.Function)}
+    pieces: list[str | Math] = ["With π* an optimal policy: "]
+    for symbol, (text, latex, meaning) in NOTATION.items():
+        if symbol in used:
+            pieces += [Math(latex, text), f" is {meaning}", "; "]
+    return (*pieces[:-1], ".")
+
+
+def _named(risk: Risk | str) -> tuple[str, Any]:
     """A risk and its label. A family's bare name keeps its parameter symbolic."""
-    for name, family in RISKS.items():
-        if name.lower() == str(risk).strip().lower():
-            return name, family
-    return str(parse_risk(risk)), parse_risk(risk)
+    names = {name.lower(): name for name in RISKS}
+    chosen = read_risk(risk, None)
+    return names.get(str(risk).strip().lower(), str(chosen)), chosen
 
 
-def theorems(*, risk: Risks | None = None) -> Table:
+def theorems(*, risk: Risks | None = None, theorems: Theorems = ()) -> Table:
     """The rate of every theorem and repair under every utility, or under yours."""
-    risks = RISKS if risk is None else dict(map(_named, listed("risk", risk)))
-    rows = []
-    for each in catalogue.statements():
-        about = (each.id, each.verdict.value, each.side, each.objective)
-        if risk is None and not each.family:
-            rows.append(row(*about, "any u", each.rate))
-        rows += [
-            row(*about, name, shown(bound(each.id, chosen).rate))
-            for name, chosen in risks.items()
-            if covers(each, chosen)
-        ]
+    risks = {"any u": None, **RISKS} if risk is None else dict(map(_named, listed("risk", risk)))
+    free: dict[str, Any] = {str(symbol): symbol for symbol in (n_star, epsilon, outcomes)}
+    # With u left general, C† reads better than its bound in C*.
+    tilted = free | {"c_dagger": c_dagger, "c_star": c_star}
+    rates = [
+        (
+            form,
+            name,
+            bound(
+                form, chosen, **(free if chosen or not form.parts.has(c_dagger) else tilted)
+            ).rate,
+        )
+        for each in progress(catalogue.statements(theorems), "Deriving rates")
+        for name, chosen in risks.items()
+        for form in forms_for(each, chosen)
+    ]
+    if not rates:
+        raise InputError(f"no theorem is about {', '.join(risks)}; pass another risk")
     return Table(
         name="theorems",
         title="Every theorem under every utility",
         caption=cell(
-            f"Suboptimality after K episodes, without constants and logarithms. {UNRELIABLE} "
-            "The OCE paper's entropic risk has β < 0; the entropic paper takes both signs. ",
-            *NORMS,
-            slope(h),
-            " is the left derivative of u, ε the step of the budget grid, ",
-            n_star,
-            " ≤ SA the number of pairs that π* can play at a step, and O the number of outcomes "
-            "of an action. ",
-            gain(sp.Symbol("R"), sp.Symbol("q")),
-            " is u(R − b) − u(−b) at the OCE's largest maximiser b, for a gamble that pays 0 with "
-            "probability q and otherwise R; ",
-            rho,
-            " and ",
-            theta,
-            " shape the hard models.",
+            f"Suboptimality after K episodes, without constants and logarithms. {UNRELIABLE}"
+            "Rewards lie on the budget grid. Under CVaR with no level given, α ≤ 1/2. The entropic "
+            "risk has β < 0, though the entropic paper's theorems take both signs. ",
+            *legend(rate for *_, rate in rates),
         ),
         columns=row("Theorem", "Verdict", "Side", "Objective", "Risk", "Rate"),
-        rows=tuple(rows),
-    )
-
-
-def gaps() -> Table:
-    """Valid upper against valid lower bounds, and the gap that remains."""
-    pairs = [
-        *(("oce-3.1-repaired", _dynamic_lower_bound(name), name) for name in RISKS),
-        *(("oce-3.2-repaired", "oce-4.1-repaired", name) for name in RISKS),
-        ("ent-5.1-repaired", "oce-4.1-repaired", "entropic"),
-    ]
-    rows = []
-    for upper, lower, name in pairs:
-        above = rate(upper, RISKS[name], c_star=c_star, one_hot=True).subs(d, S * A)
-        below = rate(lower, RISKS[name])
-        orders = (
-            growth.in_horizon(above),
-            growth.in_horizon(below),
-            growth.in_horizon(above / below),
-            growth.in_aversion(above / below, horizon=_HORIZON),
-            growth.in_sizes(above / below),
-        )
-        objective = catalogue.statement(upper).objective
-        rows.append(row(objective, name, upper, lower, *map(shown, orders)))
-    return Table(
-        name="gaps",
-        title="Upper against lower bounds",
-        caption=cell(
-            "Tabular models, as K grows. Every bound here holds. Each formula is an order of "
-            "growth in one quantity with the others fixed, and a gap is upper over lower, so 1 "
-            "means that they match. All match in K, and in C* for C* ≤ A. The gap in the risk's "
-            f"parameter is for α → 0, |β| → ∞ or c → ∞ at H = {_HORIZON}. The entropic risk has "
-            "β < 0, and its two objectives coincide. The last row uses one-hot features. "
-            "oce-4.1-repaired is taken where it is strongest: at θ = α for CVaR, at θ = 1/(cH) for "
-            "mean-variance, and at ρH = H − 2 and θ = exp(βρH) for the entropic risk."
+        rows=tuple(
+            row(theorem(x), verdict(x.verdict), x.side, x.objective, name, judged(x, rate))
+            for x, name, rate in rates
         ),
-        columns=row(
-            *("Objective", "Risk", "Upper bound", "Lower bound", "Upper in H", "Lower in H"),
-            *("Gap in H", "Gap in the parameter", "Gap in S, A"),
-        ),
-        rows=tuple(rows),
     )
-
-
-def _dynamic_lower_bound(risk: str) -> str:
-    """The entropic risk is time-consistent, so a static bound serves for it."""
-    special = {"CVaR": "oce-iterated-cvar-lower", "entropic": "oce-4.1-repaired"}
-    return special.get(risk, "oce-4.1-rate")
 
 
 def objectives() -> Table:
     """The dynamic against the static objective."""
-    pairs = [("oce-3.1", "oce-3.2"), ("oce-5.1", "oce-5.2")]
-    rows = []
-    for dynamic, static in [(a + end, b + end) for end in ("-repaired", "") for a, b in pairs]:
-        verdicts = dict.fromkeys(catalogue.statement(x).verdict for x in (dynamic, static))
+    pairs = [("dynamic-bernstein", "static-bernstein")]
+    pairs += [(f"oce-{n}.1{end}", f"oce-{n}.2{end}") for end in ("-repaired", "") for n in (3, 5)]
+    rows, rates = [], []
+    for pair in progress(pairs, "Deriving rates"):
+        both = [catalogue.statement(claim) for claim in pair]
         for name, risk in RISKS.items():
-            first, second = (
-                growth.in_horizon(rate(claim, risk, kappa=kappa)) for claim in (dynamic, static)
+            if risk.time_consistent:
+                continue
+            dynamic, static = (
+                leading_order(x, risk, steep=True, kappa=kappa, n_star=S) for x in both
             )
-            ratio = sp.powsimp(first / second) if second != 0 else sp.oo
-            orders = map(shown, (first, second, ratio))
-            rows.append(row(dynamic, static, ", ".join(verdicts), name, *orders))
+            ratio = Regime(steep=True).order(dynamic / static) if static != 0 else sp.oo
+            verdicts = dict.fromkeys(each.verdict for each in both)
+            judgement = cell(*(x for each in verdicts for x in (verdict(each), " ")))
+            shown = map(judged, [*both, both[0]], (dynamic, static, ratio))
+            rows.append(row(*map(theorem, both), judgement, name, *shown))
+            rates += [dynamic, static]
     return Table(
         name="objectives",
         title="Dynamic against static",
         caption=cell(
-            "Orders of growth in H as K grows, with everything else fixed. The linear theorems "
-            f"are in their closed form in κ. {UNRELIABLE}"
+            f"The leading terms in K, for {STEEP}, where π* plays one action in each state. The "
+            "linear theorems are in their closed form in κ. Under the mean and the entropic risk "
+            f"the two objectives coincide, so there is nothing to compare. {UNRELIABLE}",
+            *legend(rates),
         ),
-        columns=row("Dynamic", "Static", "Verdict", "Risk", "Dynamic in H", "Static in H", "Ratio"),
+        columns=row("Dynamic", "Static", "Verdict", "Risk", "Dynamic rate", "Static rate", "Ratio"),
         rows=tuple(rows),
     )
 
 
-def entropic() -> Table:
+def entropic(*, theorems: Theorems = ()) -> Table:
     """The OCE paper's entropic case against the entropic paper."""
-    risk = RISKS["entropic"]
-    reference = rate("ent-5.1", risk, kappa=kappa)
-    rows = []
-    for each in catalogue.statements():
-        if each.norms:
-            own = rate(each.id, risk, kappa=kappa)
-            orders = (growth.in_horizon(own / reference), growth.order(own / reference, d))
-            rows.append(row(each.id, each.verdict.value, _signs(each), *map(shown, (own, *orders))))
+    risk, rows, rates = RISKS["entropic"], [], []
+    reference = catalogue.statement("ent-5.1")
+    unit = leading_order(reference, risk, steep=True, kappa=kappa)
+    for each in catalogue.statements(theorems):
+        for form in forms_for(each, risk) if each.norms else ():
+            rates.append(rate := leading_order(form, risk, steep=True, kappa=kappa))
+            signs = "both" if form.risk_seeking else "β < 0"
+            shown = (judged(form, x) for x in (rate, Regime(steep=True).order(rate / unit)))
+            rows.append(row(theorem(form), verdict(form.verdict), signs, *shown))
     return Table(
         name="entropic",
         title="The two papers under the entropic risk",
         caption=cell(
-            "The linear theorems in their closed form in κ, without constants and logarithms. The "
-            "last two columns give the growth of the rate over that of ent-5.1, at a fixed S; the "
-            "repairs pay √S for their gain in d. The closed form "
-            f"of ent-5.3 is its worst case; small variances improve it. {UNRELIABLE}"
+            "The linear theorems in their closed form in κ, for |β| ≥ 1, without constants and "
+            "logarithms. The ratio is to the rate of ",
+            theorem(reference),
+            ". The closed form of ",
+            theorem(catalogue.statement("ent-5.3")),
+            f" is its worst case; small variances improve it. {UNRELIABLE}",
+            *legend(rates),
         ),
-        columns=row("Theorem", "Verdict", "Signs", "Rate", "Ratio in H", "Ratio in d"),
+        columns=row("Theorem", "Verdict", "Signs", "Rate", "Ratio"),
         rows=tuple(rows),
     )
-
-
-def _signs(statement: Statement) -> str:
-    return "both" if statement.family is Entropic else "β < 0"

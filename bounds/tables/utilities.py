@@ -3,8 +3,9 @@
 import sympy as sp
 
 from ocerl.bounds.calculator.numeric import risk_symbols
+from ocerl.bounds.papers import OCE_PAPER
 from ocerl.bounds.symbols import alpha, beta
-from ocerl.bounds.tables.cells import cell, row
+from ocerl.bounds.tables.cells import cell, cited, row
 from ocerl.bounds.tables.formats import Table
 from ocerl.bounds.tables.growth import RISKS
 from ocerl.risk.arithmetic import symbols
@@ -63,7 +64,9 @@ def utilities() -> Table:
         name="utilities",
         title="The risks, derived from their utilities",
         caption=cell(
-            "Table 1 of the OCE paper, corrected. The OCE is the maximum over b of ",
+            "Table 1 of the ",
+            cited(OCE_PAPER),
+            ", corrected. The OCE is the maximum over b of ",
             b + Expectation(sp.Function("u")(X - b)),
             ", and ",
             quantile,

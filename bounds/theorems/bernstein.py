@@ -7,7 +7,10 @@ from sympy import Expr, Max, Min, Rational, log, sqrt
 from ocerl.bounds.statement import (
     FIXED_START,
     INDEPENDENT,
+    REWARDS_ON_GRID,
+    SAME_GRID,
     SETTING,
+    SOME_GRID,
     UNIT_REWARDS,
     Assumption,
     Statement,
@@ -27,12 +30,11 @@ from ocerl.bounds.symbols import (
     n_star,
     named,
     rounding,
-    slope,
     total,
     u,
 )
 from ocerl.bounds.verdict import Verdict
-from ocerl.mdp.solve.default_step import COARSE_STEP, FINE_STEP
+from ocerl.mdp.solve.default_step import FINE_STEP
 from ocerl.risk.utilities import CVaR, Entropic, Mean
 
 #: The episodes that supply the rows number at least this.
@@ -49,21 +51,22 @@ def _ell(targets: Expr | int) -> Expr:
     return named("ℓ", log((2 * targets + 4) * S * A * H / delta))
 
 
-def _spread(distance: Expr, width: Expr) -> Expr:
+def _spread(name: str, distance: Expr, width: Expr) -> Expr:
     """The largest variance on a range of this width, with the mean within `distance` of its top."""
-    y = Min(distance, width / 2, evaluate=False)
+    y = named(name, Min(distance, width / 2, evaluate=False))
     return y * (width - y)
 
 
 def _static(*, targets: Expr | int, pairs: Expr, distance: Expr, grid: Expr | int) -> Statement:
     """Theorem A, where π* plays `pairs` pairs at a step and the budget grid costs `grid`."""
-    widths = total(u(1 - h) - u(-H)) + u(-H)  # from step 2 on
-    D = named("D", _spread(distance, -u(-H)) / -u(-H))
+    widths = named("W", total(u(1 - h) - u(-H)) + u(-H))  # from step 2 on
+    D = named("D", _spread("y", distance, -u(-H)) / -u(-H))
     z_1 = named("z₁", _ell(targets) * c_star * -u(-H) / supplying)
     z = named("z", z_1 + _ell(targets) * c_star * pairs * widths / supplying)
     x = named("x", Max(21, sqrt(3 * D / (8 * z)), evaluate=False))
     x_1 = named("x₁", Max(21, sqrt(3 * D / (4 * z_1)), evaluate=False))
     q = named("q", 1 / (2 * x) + 3 / (4 * x_1))
+    on_grid = (REWARDS_ON_GRID, SAME_GRID, SOME_GRID) if grid else ()
     load = c_star * pairs * total(u(1 - h) - u(-H)) / K
     return Statement(
         id="static-bernstein",
@@ -75,16 +78,16 @@ def _static(*, targets: Expr | int, pairs: Expr, distance: Expr, grid: Expr | in
         objective="static",
         expression=grid + (q * D + 4 * (x + Rational(7, 3)) * z / 3 + x_1 * z_1) / (1 - 2 * q),
         rate=grid + sqrt(distance * load) + load,
-        assumptions=(INDEPENDENT, FIXED_START, UNIT_REWARDS, *SHARED),
-        defaults={epsilon: Rational(str(COARSE_STEP))} if grid else {},
+        assumptions=(INDEPENDENT, FIXED_START, UNIT_REWARDS, *SHARED, *on_grid),
+        defaults={epsilon: Rational(str(FINE_STEP))} if grid else {},
     )
 
 
 def _dynamic(*, targets: Expr | int, distance: Expr, grid: Expr | int, sigma: Expr) -> Statement:
     """Theorem D, where the grid of b costs `grid` and `sigma` is the order of σ_h."""
-    coverage = Min(c_dagger, amplification * c_star, evaluate=False)
+    coverage = named("C_h", Min(c_dagger, amplification * c_star, evaluate=False))
     z = named("z", _ell(targets) * S / supplying)
-    deviations = total(sqrt(_spread(distance, -u(h - H)) * coverage))
+    deviations = total(sqrt(named("v_h", _spread("y_h", distance, -u(h - H))) * coverage))
     ranges = total((1 - u(h - H)) * coverage)
     return Statement(
         id="dynamic-bernstein",
@@ -96,9 +99,8 @@ def _dynamic(*, targets: Expr | int, distance: Expr, grid: Expr | int, sigma: Ex
         objective="dynamic",
         expression=grid + sqrt(8 * z) * deviations + 38 * z * ranges,
         rate=grid + sqrt(S / K) * total(sigma * sqrt(coverage)) + S / K * ranges,
-        assumptions=(*SETTING, *SHARED),
-        defaults={c_dagger: c_star * slope(1 - H) ** (H - 1)}
-        | ({epsilon: Rational(str(FINE_STEP))} if grid else {}),
+        assumptions=(*SETTING, *SHARED, *((SAME_GRID, SOME_GRID) if grid else ())),
+        defaults={epsilon: Rational(str(FINE_STEP))} if grid else {},
     )
 
 

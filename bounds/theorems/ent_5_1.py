@@ -4,26 +4,28 @@ import math
 
 from sympy import Abs, Expr, exp, log, sqrt
 
+from ocerl.bounds import symbols
 from ocerl.bounds.papers import ENTROPIC_PAPER
 from ocerl.bounds.statement import FINITE, LINEAR_SETTING, Assumption, Norms, Statement
-from ocerl.bounds.symbols import H, K, R, S, U, beta, c0, d, delta, h, total
+from ocerl.bounds.symbols import H, K, S, U, beta, c0, d, delta, h, named, total
 from ocerl.bounds.theorems.regression import least_constant, noise_radius
 from ocerl.bounds.verdict import Verdict
 from ocerl.risk.utilities import Entropic
 
 LEAST_C = least_constant(factor=64 / math.log(2), offset=64 * 7)
+R = named("R", symbols.R)
 ridge = exp(-2 * Abs(beta))
 NORMS = Norms(ridge=ridge, pairs=S)
 
 
 def zeta(failure: Expr) -> Expr:
     """The paper's logarithmic factor ζ, at this probability of failure."""
-    return log(3 * d * H * K / failure) + Abs(beta)
+    return named("ζ", log(3 * d * H * K / failure) + Abs(beta))
 
 
 #: Each of the paper's bounds is this times twice the bonus scale γ.
 unit = total(U[h]) / Abs(beta)
-gamma = c0 * d * R * sqrt(zeta(delta))
+gamma = named("γ", c0 * d * R * sqrt(zeta(delta)))
 
 PRINTED = Statement(
     id="ent-5.1",
@@ -40,11 +42,12 @@ PRINTED = Statement(
     bonus=gamma,
     assumptions=(*LINEAR_SETTING, Assumption("c₀ ≥ 8·√(7 + 2·log₂ c₀) and c₀ ≥ 4", c0 >= LEAST_C)),
     defaults={c0: LEAST_C},
+    options={"gamma": gamma},
     norms=NORMS,
     repair="ent-5.1-repaired",
 )
 
-repaired_gamma = R * (2 * sqrt(d) + noise_radius(ridge))
+repaired_gamma = named("γ", R * (2 * sqrt(d) + noise_radius(ridge)))
 
 REPAIRED = Statement(
     id="ent-5.1-repaired",

@@ -6,8 +6,8 @@ from sympy import Abs, Expr, Max, exp, log, sqrt
 
 from ocerl.bounds.papers import ENTROPIC_PAPER
 from ocerl.bounds.statement import LINEAR_SETTING, Assumption, Statement
-from ocerl.bounds.symbols import H, K, R, beta, d, delta, kappa
-from ocerl.bounds.theorems.ent_5_1 import NORMS, unit, zeta
+from ocerl.bounds.symbols import H, K, beta, d, delta, kappa, named
+from ocerl.bounds.theorems.ent_5_1 import NORMS, R, unit, zeta
 from ocerl.bounds.verdict import Verdict
 from ocerl.risk.utilities import Entropic
 
@@ -38,7 +38,7 @@ def burn_in(failure: Expr) -> tuple[Assumption, Assumption]:
     )
 
 
-gamma = 5 * sqrt(d * zeta(delta)) * R
+gamma = named("γ", 5 * sqrt(d * zeta(delta)) * R)
 
 PRINTED = Statement(
     id="ent-5.2",
@@ -59,6 +59,7 @@ PRINTED = Statement(
         Assumption("RSPVI is run with Theorem 5.2's bonus, γ = 5·√(dζ)·(e^(|β|H) − 1)"),
         *burn_in(delta),
     ),
+    options={"theorem": "5.2"},
     norms=replace(NORMS, covered=True),
 )
 

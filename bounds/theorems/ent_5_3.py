@@ -9,18 +9,19 @@ from sympy import Rational, exp, log, sqrt
 
 from ocerl.bounds.papers import ENTROPIC_PAPER
 from ocerl.bounds.statement import LINEAR_SETTING, Assumption, Statement
-from ocerl.bounds.symbols import H, K, R, d, delta, kappa, sigma, xi
-from ocerl.bounds.theorems.ent_5_1 import NORMS, unit, zeta
+from ocerl.bounds.symbols import H, K, d, delta, kappa, named, sigma, xi
+from ocerl.bounds.theorems.ent_5_1 import NORMS, R, unit, zeta
 from ocerl.bounds.theorems.ent_5_2 import b, burn_in
 from ocerl.bounds.verdict import Verdict
 from ocerl.risk.utilities import Entropic
 
 m = R / sigma
-ell = log(16 * H * K**2 / delta)
-gamma = (
+ell = named("ℓ", log(16 * H * K**2 / delta))
+gamma = named(
+    "γ",
     3 * sqrt(d)
     + 8 * sqrt(2 * d * ell * log(1 + K * m**2 * exp(2 * b) / d))
-    + 4 * sqrt(2 * xi) * ell
+    + 4 * sqrt(2 * xi) * ell,
 )
 
 norm = 2 / sqrt(K * kappa)
@@ -48,13 +49,15 @@ PRINTED = Statement(
     bonus=gamma,
     assumptions=(
         *LINEAR_SETTING,
-        Assumption("there are K more episodes, independent of the first K, for the variances"),
+        Assumption("K more episodes give the variances: pass `auxiliary`, or a log of 2K episodes"),
         Assumption("VA-RSPVI is run with this σ, and with γ at this ξ; its own γ takes ξ = R²/σ²"),
         Assumption("the variance floor has σ ≤ e^(|β|H) − 1", sigma <= R),
         *burn_in(delta / 4),
         Assumption("K gives each variance to within σ²/2", 2 * m**2 * variance_error <= 1),
         Assumption("K is past the burn-in of the advantage term", m * advantage <= sqrt(d)),
     ),
+    options={"sigma_floor": sigma, "gamma": gamma},
+    auxiliary=True,
     defaults={xi: m**2, sigma: R / sqrt(d)},
     norms=replace(NORMS, scale=R, covered=True),
 )

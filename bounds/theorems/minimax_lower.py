@@ -5,7 +5,7 @@ from functools import partial
 
 from sympy import Abs, Expr, Min, Rational, exp, floor, sqrt
 
-from ocerl.bounds.statement import Assumption, Statement
+from ocerl.bounds.statement import RANDOM_REWARDS, Assumption, Statement
 from ocerl.bounds.symbols import A, H, K, S, alpha, beta, c, c_dagger, c_star, n_star, named, u
 from ocerl.bounds.theorems.oce_4_1 import SIZES, THREE_STEPS
 from ocerl.bounds.verdict import Verdict
@@ -13,7 +13,7 @@ from ocerl.risk.utilities import CVaR, Entropic, Mean, MeanVariance
 
 _lower = partial(Statement, side="lower", verdict=Verdict.HOLDS, algorithm="any")
 SMALL_TAIL = Assumption("α ≤ 1/2", 2 * alpha <= 1)
-deciding = floor((H + 1) / 3)
+deciding = named("m", floor((H + 1) / 3))
 
 
 def _votes(theta: Expr | int, prize: Expr, order: Expr) -> Statement:
@@ -21,7 +21,7 @@ def _votes(theta: Expr | int, prize: Expr, order: Expr) -> Statement:
     cells = deciding * (S - 2)
     return _lower(
         id="static-lower",
-        name="Lower bound for the mean, static CVaR and the entropic risk",
+        name="Static lower bound",
         reason="Only a share θ of the episodes reaches the states that decide the risk, and each "
         "of those episodes is one noisy vote for the best action of one state and step.",
         objective="both",
@@ -55,14 +55,14 @@ STATIC = replace(
 ENTROPIC_RANDOM = replace(
     _entropic(H),
     id="entropic-lower-random",
-    name="Lower bound for the entropic risk with random rewards",
-    assumptions=(*_entropic(H).assumptions, Assumption("rewards may depend on the next state")),
+    name="Entropic lower bound",
+    assumptions=(*_entropic(H).assumptions, RANDOM_REWARDS),
 )
 
 budgets = Min(floor(A / 2), S - 2, evaluate=False)
 BUDGETS = _lower(
     id="static-cvar-actions-lower",
-    name="Lower bound for static CVaR in the number of actions",
+    name="CVaR lower bound in A",
     reason="The best action in a state depends on the budget, so each of J budgets needs its own "
     "pair of actions to be told apart.",
     objective="static",
@@ -76,18 +76,17 @@ BUDGETS = _lower(
         Assumption("π* may play J = min(⌊A/2⌋, S − 2) actions a state", n_star >= S * budgets),
         Assumption("K ≥ 56·J⁵·C*·S/α", 56 * budgets**5 * c_star * S <= alpha * K),
     ),
-    defaults={n_star: S * A},
 )
 
-m = floor((H - 1) / 2)
+m = named("m", floor((H - 1) / 2))
 TILTED = _lower(
     id="dynamic-cvar-tilted-lower",
-    name="Lower bound for iterated CVaR under the tilted coverage",
+    name="Tilted CVaR lower bound",
     reason="Where the log covers the tail, a miss at each of about H/2 steps costs a share of a "
     "prize of about H/2.",
     objective="dynamic",
     family=CVaR,
-    expression=named("m", m) * (H - 1 - m) * sqrt(c_dagger * (S - 2) / (alpha * K)) / 21,
+    expression=m * (H - 1 - m) * sqrt(c_dagger * (S - 2) / (alpha * K)) / 21,
     rate=H**2 * sqrt(c_dagger * S / (alpha * K)),
     assumptions=(
         *SIZES[:2],
@@ -102,7 +101,7 @@ TILTED = _lower(
 rarity = (1 + 4 * c) ** (H - 3 - floor(2 / c))
 VARIANCE = _lower(
     id="dynamic-variance-lower",
-    name="Lower bound for dynamic mean-variance",
+    name="Dynamic mean-variance lower bound",
     reason="The nested risk gives full weight to a path whose probability falls by 1 + 4c a step.",
     objective="dynamic",
     family=MeanVariance,

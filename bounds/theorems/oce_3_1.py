@@ -4,11 +4,11 @@ from sympy import Max, log, sqrt
 
 from ocerl.bounds.papers import OCE_PAPER
 from ocerl.bounds.statement import SETTING, Assumption, Statement
-from ocerl.bounds.symbols import A, H, K, S, amplification, c_star, delta, h, span, total
+from ocerl.bounds.symbols import A, H, K, S, amplification, c_star, delta, h, named, span, total
 from ocerl.bounds.verdict import Verdict
 
-L = log(S * A * H * K / delta)
-z = c_star * S / K
+L = named("L", log(S * A * H * K / delta))
+z = named("z", c_star * S / K)
 
 PRINTED = Statement(
     id="oce-3.1",
@@ -26,9 +26,10 @@ PRINTED = Statement(
 )
 
 # The printed radius, widened to the total-variation radius where that is the larger.
-radius = sqrt(Max(2 * L, (S * log(2) + log(2 * S * A * H / delta)) / 2, evaluate=False))
-covered = total(sqrt(amplification)) + radius * total(span * sqrt(amplification))
-uncovered = total((H - h + 1) * amplification)
+widened = (S * log(2) + log(2 * S * A * H / delta)) / 2
+radius = named("r", sqrt(Max(2 * L, widened, evaluate=False)))
+visited = total(sqrt(amplification)) + radius * total(span * sqrt(amplification))
+unvisited = total((H - h + 1) * amplification)
 
 REPAIRED = Statement(
     id="oce-3.1-repaired",
@@ -40,8 +41,8 @@ REPAIRED = Statement(
     "radius covers every value function at once.",
     algorithm="doce-pvi-repaired",
     objective="dynamic",
-    expression=2 * sqrt(2 * z) * covered + 8 * z * log(2 * S * H / delta) * uncovered,
-    rate=sqrt(z) * total((1 + sqrt(S) * span) * sqrt(amplification)) + z * uncovered,
+    expression=2 * sqrt(2 * z) * visited + 8 * z * log(2 * S * H / delta) * unvisited,
+    rate=sqrt(z) * total((1 + sqrt(S) * span) * sqrt(amplification)) + z * unvisited,
     assumptions=(*SETTING, Assumption("C* is that of a deterministic optimal policy")),
 )
 

@@ -1,6 +1,6 @@
 """Theorem 3.2 of the OCE paper: tabular models, the static objective."""
 
-from sympy import Expr, Integer, Symbol, floor, log, sqrt
+from sympy import Expr, Rational, Symbol, floor, log, sqrt
 
 from ocerl.bounds.papers import OCE_PAPER
 from ocerl.bounds.statement import (
@@ -8,12 +8,30 @@ from ocerl.bounds.statement import (
     FIXED_START,
     INDEPENDENT,
     REWARDS_ON_GRID,
+    SAME_GRID,
     UNIT_REWARDS,
     Assumption,
     Statement,
 )
-from ocerl.bounds.symbols import A, H, K, S, c_star, delta, epsilon, h, n_star, outcomes, total, u
+from ocerl.bounds.symbols import (
+    A,
+    H,
+    K,
+    S,
+    c_star,
+    delta,
+    epsilon,
+    h,
+    logged_step,
+    n_star,
+    named,
+    outcomes,
+    rounding,
+    total,
+    u,
+)
 from ocerl.bounds.verdict import Verdict
+from ocerl.mdp.solve.default_step import COARSE_STEP
 
 PRINTED = Statement(
     id="oce-3.2",
@@ -30,9 +48,10 @@ PRINTED = Statement(
     repair="oce-3.2-repaired",
 )
 
-ell = log(2 * S * A * H / delta)
-z = c_star * n_star / K
-ceiling = total(u(1 - h) - u(-H))
+ell = named("ℓ", log(2 * S * A * H / delta))
+z = named("z", c_star * n_star / K)
+ceiling = named("W", total(u(1 - h) - u(-H)))
+grid_cost = epsilon + H * rounding
 
 
 def _repair(
@@ -55,16 +74,17 @@ def _repair(
         "radius covers every budget at once.",
         algorithm="soce-pvi-repaired",
         objective="static",
-        expression=epsilon + 2 * sqrt((atoms * log(2) + ell) * z) * width + 8 * z * ell * ceiling,
-        rate=epsilon + sqrt(atoms * z) * width + z * ceiling,
+        expression=grid_cost + 2 * sqrt((atoms * log(2) + ell) * z) * width + 8 * z * ell * ceiling,
+        rate=grid_cost + sqrt(atoms * z) * width + z * ceiling,
         assumptions=(
             *PRINTED.assumptions,
             rewards,
             REWARDS_ON_GRID,
-            Assumption("the learner is run with this ε; its own default is 0.01 or more"),
+            SAME_GRID,
             Assumption("C* is that of the optimal policy, which may depend on the budget"),
         ),
-        defaults=default,
+        defaults={n_star: S * A, **default},
+        options={} if random_rewards else {"random_rewards": True},
         random_rewards=random_rewards,
     )
 
@@ -74,17 +94,16 @@ REPAIRED_RANDOM = _repair(
     atoms=outcomes,
     width=ceiling,
     rewards=Assumption(
-        "the learner is run with random_rewards, and its radius counts `outcomes` possible pairs "
-        "of next state and reward"
+        "the learner's radius counts O possible pairs of next state and rounded reward"
     ),
-    default={outcomes: S * (floor(1 / epsilon) + 1)},
+    default={epsilon: Rational(str(COARSE_STEP)), outcomes: S * (floor(1 / epsilon) + 1)},
 )
 REPAIRED = _repair(
     "oce-3.2-repaired",
     atoms=S,
     width=total(u(-h) - u(-H)),
     rewards=DETERMINISTIC_REWARDS,
-    default={epsilon: Integer(0)},
+    default={epsilon: logged_step},
     random_rewards=REPAIRED_RANDOM.id,
 )
 

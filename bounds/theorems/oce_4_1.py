@@ -4,9 +4,10 @@ from dataclasses import replace
 
 from sympy import Max, Min, Rational, floor, sqrt
 
+from ocerl.bounds.gamble import strongest
 from ocerl.bounds.papers import OCE_PAPER
 from ocerl.bounds.statement import Assumption, Statement
-from ocerl.bounds.symbols import A, H, K, S, alpha, c_star, gain, rho, theta
+from ocerl.bounds.symbols import A, H, K, S, alpha, c_star, gain, named, rho, theta
 from ocerl.bounds.verdict import Verdict
 
 SIZES = (
@@ -55,7 +56,7 @@ RATE = Statement(
     defaults=PRINTED.defaults,
 )
 
-deciding = Max(1, floor(H / 3) - 1, evaluate=False)
+deciding = named("m", Max(1, floor(H / 3) - 1, evaluate=False))
 share = (1 - 1 / H) * (H - 1 - deciding) / H * Rational(100, 903)
 
 CONSTANT = replace(
@@ -70,8 +71,8 @@ CONSTANT = replace(
 )
 
 # Two of the S states are the absorbing ones; each of the others is a bandit at each early step.
-paid = floor(rho * H)
-cells = Min(floor(c_star), A, evaluate=False) * (S - 2) * (H - paid)
+paid = named("R", floor(rho * H))
+cells = named("N", Min(floor(c_star), A, evaluate=False) * (S - 2) * (H - paid))
 repaired_rate = gain(paid, theta) * sqrt(theta * cells / K)
 
 REPAIRED = Statement(
@@ -95,6 +96,7 @@ REPAIRED = Statement(
         Assumption("K ≥ min(⌊C*⌋, A)·(S − 2)·⌈(1 − ρ)H⌉/(2θ)", cells <= 2 * theta * K),
     ),
     defaults={rho: Rational(1, 2), theta: Min(alpha, Rational(1, 2), evaluate=False)},
+    strongest=strongest,
 )
 
 STATEMENTS = (PRINTED, REPAIRED, RATE, CONSTANT)

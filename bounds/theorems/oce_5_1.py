@@ -38,7 +38,7 @@ PRINTED = Statement(
 )
 
 
-def _bonuses(weight: Expr, radius: Expr) -> Expr:
+def bonuses(weight: Expr, radius: Expr) -> Expr:
     """Σ g_h·weight, with g_h = (1 + M_h)√d + M_h·radius and M_h = −u(h − H)."""
     return sqrt(d) * total(weight) + (sqrt(d) + radius) * total(-u(h - H) * weight)
 
@@ -53,10 +53,10 @@ REPAIRED = Statement(
     "the slopes of u before it, or else the largest norm stands in for the mean one.",
     algorithm="doce-plsvi-repaired",
     objective="dynamic",
-    expression=2 * _bonuses(amplification * U[h], noise_radius(1)),
-    rate=_bonuses(amplification * U[h], sqrt(S)),
+    expression=2 * bonuses(amplification * U[h], noise_radius(1)),
+    rate=bonuses(amplification * U[h], sqrt(S)),
     bonus=sqrt(d) - u(h - H) * (sqrt(d) + noise_radius(1)),
-    uniform=(2 * _bonuses(U_max[h], noise_radius(1)), _bonuses(U_max[h], sqrt(S))),
+    uniform=(2 * bonuses(U_max[h], noise_radius(1)), bonuses(U_max[h], sqrt(S))),
     assumptions=(
         *SETTING,
         LINEAR,

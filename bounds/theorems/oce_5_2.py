@@ -2,13 +2,14 @@
 
 import math
 
-from sympy import Expr, Integer, log, sqrt
+from sympy import Expr, Integer, Rational, log, sqrt
 
 from ocerl.bounds.papers import OCE_PAPER
-from ocerl.bounds.statement import FINITE, LINEAR, SETTING, Assumption, Norms, Statement
+from ocerl.bounds.statement import FINITE, LINEAR, SAME_GRID, SETTING, Assumption, Norms, Statement
 from ocerl.bounds.symbols import A, H, K, S, U, c0, d, delta, epsilon, h, slope, total, u
 from ocerl.bounds.theorems.regression import least_constant, noise_radius
 from ocerl.bounds.verdict import Verdict
+from ocerl.mdp.solve.default_step import FINE_STEP
 
 LEAST_C = least_constant(factor=4 * 8, offset=4 * (8 * math.log(64) + 34))
 NORMS = Norms(ridge=Integer(1), pairs=S * A)
@@ -38,12 +39,12 @@ PRINTED = Statement(
 )
 
 
-def _bonuses(radius: Expr) -> Expr:
+def bonuses(radius: Expr) -> Expr:
     """Σ (g_h + u′(−H)√d)·U_h, with g_h = (u(−h) − u(−H))·(√d + radius)."""
     return (sqrt(d) + radius) * total((u(-h) - u(-H)) * U[h]) + slope(-H) * sqrt(d) * total(U[h])
 
 
-rounding = (slope(-H) * H + 1) * epsilon
+grid_cost = (slope(-H) * H + 1) * epsilon
 
 REPAIRED = Statement(
     id="oce-5.2-repaired",
@@ -55,19 +56,11 @@ REPAIRED = Statement(
     "target is linear, and the bonus scales with the range of u below 0.",
     algorithm="soce-plsvi-repaired",
     objective="static",
-    expression=2 * _bonuses(noise_radius(1)) + rounding,
-    rate=_bonuses(sqrt(S)) + rounding,
+    expression=2 * bonuses(noise_radius(1)) + grid_cost,
+    rate=bonuses(sqrt(S)) + grid_cost,
     bonus=(u(-h) - u(-H)) * (sqrt(d) + noise_radius(1)),
-    assumptions=(
-        *SETTING,
-        LINEAR,
-        FINITE,
-        Assumption(
-            "the learner is given the budget step ε (ε = 0 is the limit of finer grids; for a run "
-            "at the learner's default, pass epsilon=0.01)"
-        ),
-    ),
-    defaults={epsilon: Integer(0)},
+    assumptions=(*SETTING, LINEAR, FINITE, SAME_GRID),
+    defaults={epsilon: Rational(str(FINE_STEP))},
     norms=NORMS,
 )
 

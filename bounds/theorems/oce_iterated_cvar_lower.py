@@ -12,7 +12,7 @@ rate = sqrt(c_star * (S - 2) / (alpha ** (H - 1) * K))
 
 LOWER = Statement(
     id="oce-iterated-cvar-lower",
-    name="Lower bound for iterated CVaR",
+    name="Iterated CVaR lower bound",
     side="lower",
     verdict=Verdict.HOLDS,
     reason="Iterated CVaR gives full weight to a path of probability α^(H − 1), which the log "

@@ -3,12 +3,20 @@
 import mpmath
 from sympy import Expr, Float, log, sqrt
 
-from ocerl.bounds.symbols import H, K, S, d, delta
+from ocerl.bounds.symbols import H, K, S, d, delta, named
+
+_EVERY_FUNCTION = S * log(2)
 
 
-def noise_radius(ridge: Expr | int) -> Expr:
-    """G, which bounds the regression's noise per unit of span, for every function on S states."""
-    return sqrt(2 * S * log(2) + 2 * log(H / delta) + d * log(1 + K / (ridge * d))) / 2
+def noise_radius(
+    ridge: Expr | int, log_functions: Expr = _EVERY_FUNCTION, episodes: Expr = K
+) -> Expr:
+    """G, which bounds the regression's noise per unit of span, for exp(`log_functions`) functions.
+
+    On S states, the 2^S indicator functions stand for every function.
+    """
+    volume = d * log(1 + episodes / (ridge * d))
+    return named("G", sqrt(2 * log_functions + 2 * log(H / delta) + volume) / 2)
 
 
 def least_constant(*, factor: float, offset: float) -> Expr:

@@ -13,10 +13,11 @@ from mpmath import mpf
 from ocerl.base.errors import InputError, LimitError
 from ocerl.bounds import symbols
 from ocerl.bounds.calculator.bound import bound
-from ocerl.bounds.calculator.display import rounded
+from ocerl.bounds.calculator.numbers import rounded
 from ocerl.bounds.catalogue import statement, statements
 from ocerl.risk.custom import Utility
-from ocerl.risk.utilities import CVaR, Entropic
+from ocerl.risk.spelling import parse_risk
+from ocerl.risk.utilities import CVaR
 
 TABULAR = {"H": 6, "S": 4, "A": 2, "K": 10**15, "c_star": 2, "delta": 0.05}
 EVERY = {**TABULAR, "d": 8, "kappa": 0.1, "epsilon": 0.001}
@@ -24,7 +25,8 @@ OCE_RISKS = ("mean", "cvar:0.3", "entropic:-0.5", "mean-variance:0.2", "utility:
 
 
 def risks(each):
-    return {None: OCE_RISKS, CVaR: ["cvar:0.3"], Entropic: ["entropic:0.5"]}[each.family]
+    tried = ["entropic:0.5"] if each.risk_seeking else OCE_RISKS
+    return [risk for risk in tried if each.under(parse_risk(risk))]
 
 
 CASES = [(each.id, risk) for each in statements() for risk in risks(each)]
@@ -33,9 +35,10 @@ CASES = [(each.id, risk) for each in statements() for risk in risks(each)]
 @pytest.mark.parametrize("each", statements(), ids=lambda each: each.id)
 def test_valid_comes_only_from_a_statement_that_holds(each):
     risk = risks(each)[0]
-    result = bound(each.id, risk, **EVERY)
+    given = {**EVERY, "H": 15, "c_star": 8, "K": 10**20}
+    result = bound(each.id, risk, **given)
     assert result.relied.statement.verdict == "holds"
-    assert result.valid == bound(result.relied.statement.id, risk, **EVERY).printed > 0
+    assert result.valid == bound(result.valid_claim, risk, **given).printed > 0
     assert (result.valid == result.printed) == (each.verdict == "holds")
     assert ("do not rely" in str(result)) == ("do not rely" in result.to_latex()) != each.sound
 
@@ -141,12 +144,6 @@ def test_own_symbols_and_expressions():
     assert float(result.valid.subs({a: sp.Rational(1, 5), n: 1000})) == pytest.approx(expected)
     tied = bound("oce-4.1", CVaR(a / 2), a=0.2, **{**TABULAR, "K": 250_000 * symbols.S})
     assert tied.valid == pytest.approx(expected)
-
-
-def test_the_rate_shows_the_risk_parameter():
-    H, S, K, C, alpha = symbols.H, symbols.S, symbols.K, symbols.c_star, symbols.alpha
-    ratio = bound("oce-3.1", "cvar:0.1", **TABULAR).rate / (H**2 / alpha * sp.sqrt(C * S / K))
-    assert sp.limit(sp.simplify(ratio), H, sp.oo) == sp.Rational(1, 2)
 
 
 @pytest.mark.parametrize(("claim", "risk"), CASES)

@@ -1,6 +1,8 @@
 """`ocerl bound` and `ocerl episodes`."""
 
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -35,7 +37,7 @@ def test_bound(ocerl):
     line = f"bound oce-3.1 --risk cvar:0.5 {OPTIONS} -K 1e4"
     expected = bound("oce-3.1", "cvar:0.5", K=10**4, **SIZES)
     assert ocerl(f"{line} --json") == expected.summary()
-    assert "printed  25.6645  (refuted: do not rely on it)" in ocerl(line)
+    assert "printed    25.6645  (refuted: do not rely on it)" in ocerl(line)
     assert ocerl(f"{line} --latex").strip() == expected.to_latex()
 
 
@@ -54,10 +56,31 @@ def test_norms_and_an_own_utility(ocerl):
 
 
 def test_episodes(ocerl):
-    line = f"episodes oce-3.2 --risk cvar:0.5 --target 0.01 {OPTIONS}"
-    expected = episodes_needed("oce-3.2", "cvar:0.5", target=0.01, **SIZES)
+    line = f"episodes oce-3.2 --risk cvar:0.5 --target 0.01 --epsilon 0.001 {OPTIONS}"
+    expected = episodes_needed("oce-3.2", "cvar:0.5", target=0.01, epsilon=0.001, **SIZES)
     assert ocerl(f"{line} --json")["episodes"] == expected.episodes
     assert f"{expected.episodes:,}" in ocerl(line) and f"{expected.necessary:,}" in ocerl(line)
+
+
+def test_best(ocerl):
+    line = f"best --risk cvar:0.1 --objective static --epsilon 0.1 {OPTIONS}"
+    found = ocerl(f"bound {line} -K 1e9 --json")
+    assert (found["claim"], found["valid_claim"]) == ("best", "static-bernstein")
+    assert f"by {found['lower_claim']}" in ocerl(f"bound {line} -K 1e9")
+    assert ocerl(f"episodes {line} --target 1 --json")["valid_claim"] == "static-bernstein"
+
+
+def test_a_formula_in_the_sizes_reaches_the_rate(ocerl):
+    assert "Õ(H²·√(S·C*/K) + H³·S·C*/K + H·ε)" in ocerl(
+        "bound static-bernstein --risk cvar:1/H --n-star S"
+    )
+
+
+def test_the_calculator_leaves_the_heavy_libraries_alone():
+    run = f"main('episodes best --risk mean --target 1 {OPTIONS}'.split())"
+    report = "atexit.register(lambda: print({'numba', 'scipy', 'polars'} & set(sys.modules)))"
+    code = f"import atexit, sys; from ocerl.cli.main import main; {report}; {run}"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).endswith("set()\n")
 
 
 def test_a_model_file_and_a_saved_logging_policy(ocerl, tmp_path):
@@ -94,6 +117,12 @@ def test_a_curve_is_drawn_beyond_floats():
         ("bound oce-3.1 --risk entropic:2", "pass β < 0"),
         ("bound oce-3.1 --risk utility:open(t)", "cannot contain"),
         ("bound oce-3.1 -K ten", "K must be a number"),
+        ("bound oce-3.1 -K __import__(H)", "short arithmetic"),
+        ("bound oce-3.1 -K H**9**9**9", "short arithmetic"),
+        ("bound oce-3.1 -K 1,000", "K must be a number"),
+        ("bound oce-3.1 --objective static --risk cvar:0.5", "not about the static objective"),
+        ("bound best --risk cvar:0.5", "pass static or dynamic"),
+        ("bound best --risk mean -H 3 -K 9", "the best bound needs numbers; pass"),
         ("bound oce-3.1 --delta 5", "between 0 and 1"),
         ("bound oce-3.1 --model model.csv", "pass -H and --start"),
         ("bound oce-3.1 --start s", "pass --model"),

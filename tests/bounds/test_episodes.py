@@ -37,7 +37,8 @@ def test_against_a_quadratic_solved_by_hand():
     ell, z = math.log(2 * 4 * 2 * 5 / 0.05), 2 * 8
     a, b = 8 * z * ell * 15, 2 * math.sqrt((4 * math.log(2) + ell) * z) * 10
     root = 2 * 0.1 / (b + math.sqrt(b**2 + 4 * a * 0.1))
-    assert int(episodes_needed("oce-3.2", "mean", target=0.1, **SIZES)) == math.ceil(root**-2)
+    needed = episodes_needed("oce-3.2", "mean", target=0.1, epsilon=0, **SIZES)
+    assert int(needed) == math.ceil(root**-2)
 
 
 @pytest.mark.parametrize(("claim", "burn_in"), [("ent-5.2", 1.39098e8), ("ent-5.3", 7.94465e10)])
@@ -61,9 +62,11 @@ def test_what_every_learner_needs():
     assert dynamic.necessary_claim == "oce-iterated-cvar-lower"
     assert dynamic.necessary == math.ceil(2 * 2 / (0.1**4 * 169 * 0.01**2))
     static = episodes_needed("oce-3.2", "cvar:0.1", target=0.01, **SIZES)
-    assert static.necessary_claim == "oce-4.1-repaired"
-    assert static.necessary == math.ceil((2 / 21) ** 2 * 2 * 2 * 3 / (0.1 * 0.01**2))
-    assert episodes_needed("oce-4.1", "cvar:0.1", target=0.01, **SIZES).episodes == static.necessary
+    assert static.necessary_claim == "static-lower"
+    assert static.necessary == math.ceil((2 / 9.03) ** 2 * 2 * 2 * 2 / (0.1 * 0.01**2))
+    weaker = episodes_needed("oce-4.1", "cvar:0.1", target=0.01, **SIZES)
+    assert weaker.episodes == math.ceil((2 / 21) ** 2 * 2 * 2 * 3 / (0.1 * 0.01**2))
+    assert (weaker.better, weaker.better_claim) == (static.necessary, "static-lower")
     one_hot = episodes_needed("oce-5.2", "cvar:0.1", target=0.01, one_hot=True, **SIZES)
     assert one_hot.necessary == static.necessary
 
@@ -79,13 +82,13 @@ def test_what_every_learner_needs():
     ],
 )
 def test_no_lower_bound_is_quoted_where_none_applies(claim, risk, change):
-    needed = episodes_needed(claim, risk, **{**SIZES, "target": 0.001, **change})
+    needed = episodes_needed(claim, risk, **{**SIZES, "target": 0.001, "epsilon": 0, **change})
     assert needed.episodes and needed.necessary is None
 
 
 @pytest.mark.parametrize(
     ("claim", "change", "reason"),
-    [("oce-3.2", {"epsilon": 0.2}, "smaller epsilon"), ("oce-3.1", {"outcomes": 5}, "the reward")],
+    [("oce-3.2", {"epsilon": 0.2}, "can cost 0.2;"), ("oce-3.1", {"outcomes": 5}, "the reward")],
 )
 def test_a_target_out_of_reach(claim, change, reason):
     needed = episodes_needed(claim, "mean", target=0.1, **SIZES, **change)
@@ -106,11 +109,9 @@ def test_bad_input(change, message):
         episodes_needed("oce-3.1", "mean", **{**SIZES, "target": 0.1, **change})
 
 
-def test_the_necessary_count_is_exponential_under_the_entropic_risk():
+def test_a_lower_bound_is_tried_where_it_is_strongest():
     def necessary(**shape):
-        sizes = {"H": 20, "S": 4, "A": 2, "c_star": 2, "delta": 0.05, **shape}
-        return episodes_needed("oce-3.2", "entropic:-1", target=0.01, **sizes)
+        sizes = {**SIZES, "H": 20, **shape}
+        return episodes_needed("oce-3.2", "mean-variance:5", target=0.001, **sizes).necessary
 
-    tuned = necessary()
-    assert tuned.necessary == pytest.approx(necessary(rho=0.9, theta=math.exp(-18)).necessary)
-    assert tuned.episodes > tuned.necessary > math.exp(18) > 1000 * necessary(theta=0.5).necessary
+    assert necessary() == necessary(theta=0.01) > 1000 * necessary(theta=0.5)

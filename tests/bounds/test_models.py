@@ -1,11 +1,17 @@
 """C* and κ from a model and a logging policy, and the model against the assumptions."""
 
+from dataclasses import replace
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
+import sympy as sp
 
 from ocerl.base.errors import InputError
 from ocerl.bounds.calculator.bound import bound
 from ocerl.bounds.calculator.episodes import episodes_needed
+from ocerl.bounds.catalogue import statement
+from ocerl.bounds.symbols import K, c_clipped
 from ocerl.mdp.linear import LinearMDP
 from ocerl.mdp.model import MDP
 from ocerl.mdp.policy import MarkovPolicy
@@ -27,9 +33,31 @@ def logger(model, chance):
 def test_c_star_is_filled_in(claim):
     model = fork()
     filled = bound(claim, "cvar:0.5", model=model, logging_policy=logger(model, 0.25), **GIVEN)
-    assert filled.valid == bound(claim, "cvar:0.5", c_star=16, one_hot=True, **SIZES, **GIVEN).valid
+    stated = {"c_star": 16, "one_hot": True, "epsilon": filled.parameters.get("epsilon")}
+    assert filled.valid == bound(claim, "cvar:0.5", **stated, **SIZES, **GIVEN).valid
     uniform = episodes_needed(claim, "cvar", alpha=0.5, model=model, target=0.1, delta=0.1)
     assert uniform.summary()["parameters"]["c_star"] == 4
+
+
+def test_finer_measures_of_coverage_are_filled_in():
+    model, given = fork(), {"logging_policy": logger(fork(), 0.25), **GIVEN}
+    assert bound("static-bernstein", "cvar:0.5", model=model, **given).parameters["n_star"] == 1
+    tilted = bound("dynamic-bernstein", "cvar:0.5", model=model, **given).parameters["c_dagger"]
+    assert tilted == 16  # The transitions are sure, so there is nothing to tilt.
+
+
+def test_a_statement_from_outside_may_measure_the_model():
+    width = sp.Symbol("width", positive=True)
+    own = replace(
+        statement("oce-3.1-repaired"),
+        id="own",
+        expression=width * c_clipped / K,
+        measured={width: lambda model, logging, risk: 7 * len(model.states)},
+    )
+    given = {"K": 4, "logging_policy": logger(fork(), 0.25)}
+    assert bound(own, "mean", model=fork(), **given).valid == 14 * 8 / 4
+    carrier = SimpleNamespace(statement=own)
+    assert bound("own", "mean", theorems=[carrier], width=3, c_star=2, K=4).valid == 1.5
 
 
 def test_kappa_is_filled_in():
@@ -53,7 +81,6 @@ def test_a_linear_model_falls_back_on_c_star_where_kappa_is_zero():
     [
         ("oce-3.1", fork(start=[0.5, 0.5]), {}, "start state is fixed"),
         ("oce-3.1", fork(((0, 0), (0.5, 2))), {}, "[0, 1]"),
-        ("oce-3.2", fork(), {"epsilon": 0.2}, "budget grid"),
     ],
 )
 def test_a_model_outside_the_assumptions(claim, model, given, fault):

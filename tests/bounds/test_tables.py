@@ -1,5 +1,6 @@
 import csv
 import io
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -10,9 +11,8 @@ import sympy as sp
 
 from ocerl.base.errors import InputError, LimitError
 from ocerl.bounds import catalogue
-from ocerl.bounds.calculator.bound import bound
 from ocerl.bounds.calculator.episodes import episodes_needed
-from ocerl.bounds.symbols import H, K, alpha, beta, c_star, kappa
+from ocerl.bounds.symbols import H, K, S, alpha, beta, c_star
 from ocerl.bounds.tables import NAMES, growth, table
 from ocerl.bounds.tables.cells import Math, cell, row
 from ocerl.bounds.tables.formats import Table
@@ -30,6 +30,7 @@ CONCRETE = {
     "mean-variance": MeanVariance(2),
 }
 PARAMETERS = {alpha: sp.Rational(1, 4), growth.aversion: 2, growth.c: 2}
+NAMED = {str(symbol): symbol for symbol in (H, K, S, alpha, beta, c_star)}
 needs_latex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
 
 
@@ -114,41 +115,52 @@ def test_a_risk_selects_the_theorems_that_are_about_it():
     }
 
 
-@pytest.mark.parametrize("name", CONCRETE)
-@pytest.mark.parametrize(
-    "claim",
-    ["oce-3.1", "oce-3.1-repaired", "oce-3.2-repaired", "oce-4.1-repaired", "oce-5.2-repaired"],
-)
-def test_orders_in_the_horizon_match_the_calculators_numbers(claim, name):
-    order = growth.in_horizon(growth.rate(claim, growth.RISKS[name], kappa=kappa))
-    order = order.subs(PARAMETERS)
-
-    def scaled(horizon):
-        sizes = {"S": 4, "A": 2, "c_star": 2, "d": 3, "kappa": 0.1, "delta": 0.1}
-        if claim == "oce-4.1-repaired":
-            shape = growth.strongest(growth.RISKS[name]).items()
-            sizes |= {str(key): x.subs(PARAMETERS).subs(H, horizon) for key, x in shape}
-        reading = bound(claim, CONCRETE[name], H=horizon, **sizes).claimed
-        rate = reading.setting.expression(reading.statement.rate)
-        return sp.expand(rate * sp.sqrt(K)).subs(K, sp.oo) / order.subs(H, horizon).doit()
-
-    assert float(scaled(120) / scaled(60)) == pytest.approx(1, abs=0.1)
+def test_the_best_bounds_match():
+    matched = {
+        (each["Risk"], each["Objective"], each["Conditions"]): sp.sympify(each["Lower rate"], NAMED)
+        for each in records(table("gaps"))
+        if each["Gap"] == "1"
+    }
+    unit, b = sp.sqrt(S * c_star / K), abs(beta)
+    assert matched["mean", "both", "none"] == H * sp.sqrt(H) * unit
+    static = matched["CVaR", "static", "π* plays O(1) actions in each state"]
+    assert static == H * sp.sqrt(H / alpha) * unit
+    assert sp.simplify(matched["CVaR", "dynamic", "α ≤ 1/2"] / unit) == alpha ** ((1 - H) / 2)
+    entropic = matched["entropic", "both", "rewards may be random"]
+    assert entropic == sp.Min(1, b * H) / b * sp.exp(b * H / 2) * sp.sqrt(H) * unit
 
 
-@pytest.mark.parametrize("name", CONCRETE)
-def test_the_static_gap_is_free_of_k_and_c_star(name):
-    upper, lower = (growth.rate(f"oce-{n}-repaired", growth.RISKS[name]) for n in ("3.2", "4.1"))
-    assert not (upper / lower).has(K, c_star)
+def test_the_gaps_that_remain():
+    gaps = [each["Gap"] for each in records(table("gaps", rows="no"))]
+    assert gaps[:2] == ["sqrt(A)", "exp(Abs(beta)/2)"] and len(gaps) == 3
 
 
-def test_known_gaps():
-    gaps = {(each["Upper bound"], each["Risk"]): each for each in records(table("gaps"))}
-    columns = ("Gap in H", "Gap in the parameter", "Gap in S, A")
-    found = [gaps["oce-3.1-repaired", "CVaR"][column] for column in columns]
-    assert found == ["1", "1/sqrt(alpha)", "sqrt(S)"]
-    assert gaps["oce-3.2-repaired", "mean"]["Gap in H"] == "sqrt(H)"
-    assert gaps["oce-3.2-repaired", "entropic"][columns[1]] == str(sp.exp(6 * abs(beta)))
-    assert gaps["oce-3.2-repaired", "mean-variance"][columns[1]] == "sqrt(c)"
+def test_objectives_that_coincide_are_not_compared():
+    assert {each["Risk"] for each in records(table("objectives"))} == {"CVaR", "mean-variance"}
+
+
+def test_rows_and_columns_are_chosen():
+    made = table("theorems", risk="mean", rows=["oce-3.1", "static-bernstein"], columns="theorem")
+    assert made.to_csv().split() == ["Theorem", "oce-3.1", "static-bernstein"]
+    assert len(table("prior-work", rows="kallus").rows) == 3
+
+
+def test_latex_has_names_and_citations_and_shows_a_refutation_in_any_column():
+    made = table("theorems", risk="mean", rows="oce-3.1", columns=["Theorem", "Rate"])
+    assert r"Theorem 3.1 of~\cite{anonymous-oce}" in made.to_latex()
+    assert r"\textbf{ (refuted)}" in made.to_latex() and "**(refuted)**" in made.to_markdown()
+
+
+@pytest.mark.skipif(not shutil.which("bibtex"), reason="bibtex is not installed")
+def test_bibtex_finds_every_citation(tmp_path):
+    made = table("prior-work")
+    (tmp_path / "r.bib").write_text(made.to_bibtex(), encoding="ascii")
+    keys = "".join(re.findall(r"\\cite\{[^}]*\}", made.to_latex())).replace("cite", "citation")
+    aux = keys.replace("}", "}\n") + "\\bibstyle{plain}\n\\bibdata{r}\n"
+    (tmp_path / "t.aux").write_text(aux)
+    done = subprocess.run(["bibtex", "t"], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0 and "didn't find" not in done.stdout, done.stdout
+    assert (tmp_path / "t.bbl").read_text().count("bibitem") == len(made.papers) == 15
 
 
 def test_each_row_of_prior_work_is_complete():
@@ -156,11 +168,12 @@ def test_each_row_of_prior_work_is_complete():
 
 
 def test_episodes_are_rounded_to_the_safe_side():
-    sizes = {"target": 0.2, "S": 5, "A": 2, "c_star": 3, "delta": 0.1}
+    sizes = {"target": 0.2, "S": 5, "A": 2, "c_star": 3, "delta": 0.1, "epsilon": 0.001}
     rows = records(table("episodes", risk="cvar:0.25", H=np.array([4, 6]), **sizes))
-    assert [each["H"] for each in rows] == ["4"] * 4 + ["6"] * 4
+    assert [each["H"] for each in rows] == ["4"] * 8 + ["6"] * 8
     for each in rows:
-        exact = episodes_needed(each["Bound"], "cvar:0.25", H=each["H"], one_hot=True, **sizes)
+        given = {"H": each["H"], "objective": each["Objective"], "one_hot": True, **sizes}
+        exact = episodes_needed(each["Bound"], "cvar:0.25", **given)
         assert exact.episodes <= float(each["Sufficient"]) <= 1.01 * exact.episodes
         assert each["Necessary"] == "unknown" or float(each["Necessary"]) <= exact.necessary
 
@@ -176,6 +189,8 @@ def test_kappa_brings_in_the_theorems_that_need_it():
         ("nope", {}, "pass one of utilities"),
         ("gaps", {"H": 3}, "only episodes takes sizes"),
         ("episodes", {"horizon": 3}, "unknown size 'horizon'"),
+        ("utilities", {"rows": "median"}, "no row"),
+        ("utilities", {"columns": "Rate"}, "it has Risk, u"),
         ("episodes", {"H": []}, "H is empty"),
         ("episodes", {"delta": 2}, "delta must be"),
         ("theorems", {"risk": "var:0.1"}, "unknown risk"),

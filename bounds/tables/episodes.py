@@ -6,23 +6,24 @@ from itertools import product
 from typing import Any
 
 from ocerl.base.errors import InputError, LimitError
+from ocerl.base.progress import progress
 from ocerl.bounds import catalogue
-from ocerl.bounds.calculator import display
 from ocerl.bounds.calculator.episodes import episodes_needed
+from ocerl.bounds.calculator.numbers import rounded, scientific
 from ocerl.bounds.calculator.parameters import PARAMETERS
-from ocerl.bounds.symbols import kappa
-from ocerl.bounds.tables.cells import Cell, Math, cell, row
+from ocerl.bounds.symbols import kappa, outcomes
+from ocerl.bounds.tables.cells import Cell, Math, cell, row, theorem
 from ocerl.bounds.tables.formats import Table
-from ocerl.bounds.tables.rates import Risks, covers, listed
+from ocerl.bounds.tables.rates import Risks, Theorems, forms_for, listed
 from ocerl.risk.spelling import parse_risk
 from ocerl.risk.utilities import Risk
 
 MAX_SETTINGS = 500
 _RISKS = ("mean", "cvar:0.5", "entropic:-0.1", "mean-variance:0.1")
-_EXAMPLE = {"target": 0.1, "H": 10, "S": 3, "A": 2, "c_star": 2, "delta": 0.05}
+_EXAMPLE = {"target": 0.1, "H": 10, "S": 3, "A": 2, "c_star": 2, "delta": 0.05, "epsilon": 0.001}
 
 
-def episodes(*, risk: Risks = _RISKS, **sizes: Any) -> Table:
+def episodes(*, risk: Risks = _RISKS, theorems: Theorems = (), **sizes: Any) -> Table:
     """Episodes needed, at sizes of your choice.
 
     Each number of `episodes_needed` takes one value or several, and every combination is listed.
@@ -37,10 +38,10 @@ def episodes(*, risk: Risks = _RISKS, **sizes: Any) -> Table:
         raise LimitError(f"{count} combinations are over the limit of {MAX_SETTINGS}; pass fewer")
     varied = [name for name, values in choices.items() if len(values) > 1]
     rows = []
-    for chosen, *values in product(risks, *choices.values()):
+    for chosen, *values in progress(list(product(risks, *choices.values())), "Counting"):
         setting = dict(zip(choices, values, strict=True))
         start = row(str(chosen), *(str(setting[name]) for name in varied))
-        rows += [start + rest for rest in _counts(chosen, setting)]
+        rows += [start + rest for rest in _counts(chosen, setting, tuple(theorems))]
     fixed = (f"{name} = {values[0]}" for name, values in choices.items() if name not in varied)
     features = "The linear theorems take " + (
         "their closed form in κ." if "kappa" in sizes else "their closed form in C*."
@@ -50,9 +51,10 @@ def episodes(*, risk: Risks = _RISKS, **sizes: Any) -> Table:
         title="Episodes needed",
         caption=cell(
             f"At {', '.join(fixed) or 'these sizes'}. Sufficient is the least K at which a bound "
-            "that holds is within the target, rounded up; ent-5.3 needs as many again for its "
-            "variances. With fewer than the necessary episodes, every learner's expected "
-            f"suboptimality exceeds the target on some model of this size. {features}",
+            "that holds is within the target, rounded up. The static learners are run with this "
+            "epsilon, and rewards lie on its grid. With fewer than the necessary episodes, every "
+            "learner's expected suboptimality exceeds the target on some model of this size. ",
+            features,
             "" if "d" in sizes else " Features are one-hot, as d is not given.",
         ),
         columns=row("Risk", *varied, "Bound", "Objective", "Sufficient", "Necessary", "By"),
@@ -60,26 +62,29 @@ def episodes(*, risk: Risks = _RISKS, **sizes: Any) -> Table:
     )
 
 
-def _counts(risk: Risk, setting: dict[str, Any]) -> Iterator[tuple[Cell, ...]]:
+def _counts(risk: Risk, setting: dict[str, Any], theorems: Theorems) -> Iterator[tuple[Cell, ...]]:
     """A row for each upper bound that holds and is about this risk."""
-    for each in catalogue.statements():
-        if each.side == "lower" or not each.sound or not covers(each, risk):
-            continue
-        if each.id.endswith("-random") and "outcomes" not in setting:
+    upper = [x for x in catalogue.statements(theorems) if x.side == "upper" and x.sound]
+    necessary: dict[tuple[str, bool], tuple[Cell, ...]] = {}
+    for each in (form for statement in upper for form in forms_for(statement, risk)):
+        if each.parts.has(outcomes) and "outcomes" not in setting:
             continue
         if each.parts.has(kappa) and "kappa" not in setting:
-            yield row(each.id, each.objective, "needs kappa", "", "")
+            yield row(theorem(each), each.objective, "needs kappa", "", "")
             continue
-        found = episodes_needed(each.id, risk, one_hot="d" not in setting, **setting)
-        yield row(
-            each.id,
-            each.objective,
-            _count(found.episodes, up=True) if found.episodes else "does not apply",
-            _count(found.necessary, up=False) if found.necessary else "unknown",
-            found.necessary_claim or "",
+        found = episodes_needed(
+            each, risk, one_hot="d" not in setting, theorems=theorems, **setting
         )
+        # What every learner needs depends only on the objective and on the class of models.
+        if (problem := (each.objective, each.norms is None)) not in necessary:
+            source = found.necessary_claim and catalogue.statement(found.necessary_claim, theorems)
+            known = source and row(_count(found.necessary, up=False), theorem(source))
+            necessary[problem] = known or row("unknown", "")
+        logs = 2 if each.auxiliary else 1
+        sufficient = _count(logs * found.episodes, up=True) if found.episodes else "does not apply"
+        yield row(theorem(each), each.objective, sufficient, *necessary[problem])
 
 
 def _count(count: Any, *, up: bool) -> Math:
-    text = display.rounded(count, up=up, digits=3)
-    return Math(display.scientific(text), text)
+    text = rounded(count, up=up, digits=3)
+    return Math(scientific(text), text)

@@ -1,0 +1,114 @@
+"""What every result of the calculator says of the theorem behind it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import sympy as sp
+
+from ocerl.bounds.calculator.numbers import jsonable
+from ocerl.bounds.calculator.parameters import PARAMETERS, RISK_PARAMETERS, keyword
+from ocerl.bounds.calculator.question import Question
+from ocerl.bounds.calculator.reading import Reading
+from ocerl.bounds.verdict import Verdict
+
+
+@dataclass(frozen=True, repr=False)
+class Answer:
+    """The theorem that was asked for, and the statement that can be relied on in its place.
+
+    Attributes:
+        claim: The id that was asked for, or `"best"`.
+        claimed: That theorem, read at the given parameters.
+        relied: The same if it holds, and otherwise its repair.
+    """
+
+    claim: str
+    question: Question
+    claimed: Reading
+    relied: Reading
+
+    KEYS: ClassVar[tuple[str, ...]] = (
+        *("claim", "source", "side", "verdict", "reason", "risk", "parameters", "valid_claim"),
+        *("algorithm", "objective", "learner_delta", "learner_options", "assumptions", "failed"),
+    )
+
+    @property
+    def source(self) -> str:
+        """Where the theorem that was asked for comes from."""
+        return self.claimed.statement.source
+
+    @property
+    def side(self) -> str:
+        """Whether it is an `upper` or a `lower` bound."""
+        return self.claimed.statement.side
+
+    @property
+    def verdict(self) -> Verdict:
+        """The verdict on the theorem that was asked for."""
+        return self.claimed.statement.verdict
+
+    @property
+    def reason(self) -> str:
+        """Why it has that verdict."""
+        return self.claimed.statement.reason
+
+    @property
+    def risk(self) -> str:
+        """The risk as it is spelt, or `u` for any utility."""
+        return str(self.question.risk or "u")
+
+    @property
+    def valid_claim(self) -> str:
+        """The id of the statement that is relied on."""
+        return self.relied.statement.id
+
+    @property
+    def algorithm(self) -> str:
+        """The learner that the valid bound is about; `any` for a lower bound."""
+        return self.relied.statement.algorithm
+
+    @property
+    def objective(self) -> str:
+        """The objective that the valid bound is about: `static`, `dynamic` or `both`."""
+        return self.relied.statement.objective
+
+    @property
+    def learner_options(self) -> dict[str, Any]:
+        """The keywords to give `learn` with `algorithm`. Every other one keeps its default."""
+        return self.relied.options if self.relied.upper else {}
+
+    @property
+    def learner_delta(self) -> Any:
+        """The δ to run `algorithm` with. It is half of δ where a closed form takes the rest."""
+        return self.learner_options.get("delta")
+
+    @property
+    def assumptions(self) -> tuple[str, ...]:
+        """What the valid bound assumes."""
+        return tuple(each.text for each in self.relied.statement.assumptions)
+
+    @property
+    def failed(self) -> tuple[str, ...]:
+        """The assumptions that fail, of the theorem or of its repair."""
+        return tuple(dict.fromkeys(self.claimed.failed + self.relied.failed))
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """The value of each parameter that the result uses, defaults included."""
+        used = {}
+        for reading in (self.claimed, self.relied):
+            setting, parts = reading.setting, reading.statement.parts
+            occurring = parts.atoms(sp.Symbol, sp.Indexed) - {*RISK_PARAMETERS.values()}
+            for key, value in setting.values.items():
+                if key in occurring or key in setting.risk_symbols:
+                    derived = isinstance(value, sp.Basic) and not value.is_Number
+                    used[keyword(key)] = (
+                        setting.value(key) if derived and not setting.missing(key) else value
+                    )
+        return {name: used[name] for name in (*PARAMETERS, *sorted(used)) if name in used}
+
+    def summary(self) -> dict[str, Any]:
+        """Return what `--json` prints: the result's attributes, as data that JSON can hold."""
+        return {key: jsonable(getattr(self, key)) for key in self.KEYS}

@@ -1,0 +1,149 @@
+"""What the user asked, apart from the theorem, so that any statement can be read against it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ocerl.base.errors import InputError, OcerlError
+from ocerl.bounds import catalogue
+from ocerl.bounds.calculator import coverage
+from ocerl.bounds.calculator.grids import grid_defaults
+from ocerl.bounds.calculator.numeric import Values
+from ocerl.bounds.calculator.parameters import check_risk, risk_values, specific_risk
+from ocerl.bounds.calculator.reading import Reading
+from ocerl.bounds.calculator.setting import Setting
+from ocerl.bounds.statement import DETERMINISTIC_REWARDS, RANDOM_REWARDS, Assumption, Statement
+from ocerl.bounds.symbols import (
+    WORST_CASES,
+    A,
+    S,
+    U,
+    c_clipped,
+    c_dagger,
+    c_star,
+    d,
+    epsilon,
+    h,
+    kappa,
+    n_star,
+    outcomes,
+    rounding,
+)
+from ocerl.risk.utilities import Risk
+
+if TYPE_CHECKING:
+    from ocerl.bounds.calculator.model import KnownModel
+
+#: Every model whose C† is at most some number has a C* of at most that number too.
+_LOWER_DEFAULTS = {n_star: S * A, c_dagger: c_star}
+
+
+@dataclass(frozen=True)
+class Question:
+    """A risk, an objective, checked values, and perhaps a model and theorems of the user's own."""
+
+    risk: Risk | None
+    objective: str | None
+    values: Values
+    model: KnownModel | None = None
+    one_hot: bool = False
+    random_rewards: bool = False
+    theorems: tuple[Statement, ...] = ()
+
+    @property
+    def broken(self) -> frozenset[Assumption]:
+        """The assumptions that are known to fail."""
+        random = self.random_rewards or outcomes in self.values
+        stated = frozenset([DETERMINISTIC_REWARDS] if random else [])
+        return stated | self.model.broken if self.model else stated
+
+    def read(self, claim: catalogue.Claim) -> Reading:
+        """A statement in its form for this risk, objective and measure of coverage."""
+        general = catalogue.statement(claim, self.theorems)
+        statement = general.under(self.risk, self.objective)
+        if statement is None:
+            raise InputError(
+                f"{general.id} is not about the {self.objective} objective under this risk; "
+                "leave the objective out, or ask for the bound `best`"
+            )
+        check_risk(self.risk, statement, self.values)
+        values = {**self.values, **self._measured(statement)}
+        if self.one_hot:
+            values.setdefault(d, S * A)
+        statement = coverage.form(statement, values.keys(), one_hot=self.one_hot)
+        usual = WORST_CASES if statement.side == "upper" else _LOWER_DEFAULTS
+        defaults = {**usual, **statement.defaults, **risk_values(self.risk)}
+        if statement.parts.has(epsilon):
+            rewards = self.model.rewards if self.model else None
+            defaults |= grid_defaults(statement, self.risk, values, rewards)
+        if c_dagger in values:
+            values.setdefault(c_star, values[c_dagger])
+        counts_outcomes = outcomes in statement.defaults.keys() - values.keys()
+        if counts_outcomes and not np.all(values.get(epsilon, 1) != 0):
+            raise InputError("random rewards are counted on a grid; pass an epsilon above 0")
+        setting = Setting(self.risk, defaults | values)
+        return Reading(statement, setting, frozenset(values), self.broken)
+
+    def _measured(self, statement: Statement) -> Values:
+        if self.model is None:
+            return {}
+        if rounding in self.values:
+            raise InputError("a model's rewards give the rounding; leave that keyword out")
+        risk = specific_risk(self.risk, self.values)
+        static = "static" in (statement.objective, self.objective) and not risk.time_consistent
+        return self.model.measures(statement, risk, "static" if static else "dynamic", self.values)
+
+    def relied_on(self, claimed: Reading) -> Reading:
+        """The reading to rely on: `claimed` itself if it holds, and otherwise its repair's."""
+        relied = claimed
+        if not claimed.statement.sound and claimed.statement.repair:
+            relied = replace(self, objective=None).read(claimed.statement.repair)
+        if DETERMINISTIC_REWARDS in self.broken and relied.statement.random_rewards:
+            relied = self.read(relied.statement.random_rewards)
+        return relied
+
+    def rivals(self, side: str, objective: str) -> Iterator[Reading]:
+        """Every statement on this side that holds and is about this risk and objective.
+
+        Where no features are given, the linear theorems take one-hot ones.
+        """
+        if U[h] in self.values:  # These norms belong to one theorem's Gram matrix.
+            return
+        asked = replace(self, objective=objective, one_hot=self.one_hot or d not in self.values)
+        for each in catalogue.statements(self.theorems):
+            form = each.under(self.risk, objective)
+            if form and form.sound and form.side == side and not form.auxiliary:
+                for variant in asked._variants(form):
+                    with suppress(OcerlError):  # It needs what this model or grid cannot give.
+                        yield variant.read(form)
+
+    def lower_bounds(self, upper: Reading) -> Iterator[Reading]:
+        """The lower bounds whose hard models lie in the class of models that `upper` is about."""
+        setting, statement = upper.setting, upper.statement
+        # The hard models are tabular, and a linear class holds them if one-hot features fit.
+        linear = statement.norms and (
+            kappa in setting.values or not setting.holds(coverage.ONE_HOT.condition)
+        )
+        few_pairs = n_star in self.values and setting.holds(n_star < S)
+        if not (linear or few_pairs or c_clipped in self.values):
+            yield from self.rivals("lower", self.objective or statement.objective)
+
+    def _variants(self, statement: Statement) -> Iterator[Question]:
+        """This question, as it can be put to a rival: a lower bound is tried at its best shape."""
+        values = dict(self.values)
+        if RANDOM_REWARDS in statement.assumptions and DETERMINISTIC_REWARDS not in self.broken:
+            return
+        if statement.side == "lower" and c_dagger in values:
+            if not statement.parts.has(c_dagger):
+                return
+            values[c_dagger] = values.get(c_star, values[c_dagger])
+        yield replace(self, values=values)
+        if statement.strongest and self.risk:
+            shape = statement.strongest(self.risk)
+            if not shape.keys() & values.keys():
+                yield replace(self, values={**values, **shape})

@@ -47,7 +47,7 @@ def bound(
         logging_policy: The policy that logs on `model`. It is uniform by default.
         one_hot: Whether a linear theorem's features are one-hot, so that d = S·A.
         random_rewards: Whether a reward can be random, given its step, state and action.
-        theorems: Theorems of your own, which can then be named by id, and compete for the best.
+        theorems: Theorems of your own, which can then be named by id.
         **parameters: The sizes `H`, `S`, `A`, `d` and `K`, the coverage `c_star`, `kappa` or `U`,
             `delta`, and the optional keywords on the calculator's page. Each takes a number, an
             array or a sympy expression, and stays symbolic if it is left out.

@@ -35,9 +35,10 @@ def bound_text(result: Bound) -> str:
     if claimed is not relied:
         lines += [_entry("printed", f"{_value(claimed)}  ({warning(claimed)})"), *_formula(claimed)]
         lines += [*(_entry("  fails", x + _met(claimed, x)) for x in claimed.failed), ""]
+    elif not claimed.statement.sound:
+        lines += [_entry("printed", f"{_value(claimed)}  ({warning(claimed)})")]
     if result.valid is None:
-        unsound = not relied.statement.sound
-        why = "the theorem has no repair" if unsound else "an assumption fails or is undecided"
+        why = _unsound(relied) or "an assumption fails or is undecided"
         lines += [_entry("valid", f"none, as {why}")]
     else:
         note = "  (vacuous: it says nothing)" if result.vacuous is True else ""
@@ -61,6 +62,9 @@ def episodes_text(result: EpisodesNeeded) -> str:
     """A number of episodes, as a number and as a formula, and what every learner needs."""
     relied, rate = result.relied, result.episodes_rate
     lines = [*_heading(result), ""]
+    if not relied.statement.sound and result.printed:
+        count = counted(result.printed, up=relied.upper)
+        lines += [_entry("printed", f"{count}  ({warning(relied)})")]
     if result.episodes is None:
         lines += [_entry("episodes", f"none: {obstacle(result)}")]
     elif relied.upper:
@@ -87,8 +91,8 @@ def episodes_text(result: EpisodesNeeded) -> str:
 def obstacle(result: EpisodesNeeded) -> str:
     """Why no number of episodes reaches the target."""
     relied = result.relied
-    if not relied.statement.sound:
-        return f"{result.valid_claim} is {relied.statement.verdict}, and has no repair"
+    if why := _unsound(relied):
+        return why
     if relied.failed:
         return f"no valid bound applies, as it would need that {'; '.join(relied.failed)}"
     if not relied.upper:
@@ -120,6 +124,10 @@ def warning(claimed: Reading) -> str:
 def needs_small_alpha(reading: Reading) -> bool:
     """Whether the rate would be another one if α could exceed 1/2."""
     return reading.regime.steep and reading.rate != reading.rate_in(Regime(steep=False))
+
+
+def _unsound(reading: Reading) -> str:
+    return "" if reading.statement.sound else f"the theorem is {reading.statement.verdict}"
 
 
 def _entry(label: str, text: str, *, indent: int = _INDENT) -> str:

@@ -45,7 +45,7 @@ class EpisodesNeeded(Answer):
 
     KEYS = (
         *("episodes", "necessary", "necessary_claim", "target", *Answer.KEYS),
-        *("episodes_rate", "better", "better_claim"),
+        *("printed", "episodes_rate", "better", "better_claim"),
     )
 
     @property
@@ -57,6 +57,13 @@ class EpisodesNeeded(Answer):
     def target(self) -> float:
         """The suboptimality to reach."""
         return float(self.goal)
+
+    @cached_property
+    def printed(self) -> Any:
+        """The count that the theorem's own formula gives, whatever its verdict."""
+        if self.claimed is self.relied and self.claimed.statement.sound:
+            return self.episodes
+        return _best([self.claimed], self.goal)[0]
 
     @cached_property
     def episodes_rate(self) -> sp.Expr | None:
@@ -98,7 +105,7 @@ class EpisodesNeeded(Answer):
 
     def summary(self) -> dict[str, Any]:
         """Return what `--json` prints: the result's attributes, as data that JSON can hold."""
-        counts = {key: getattr(self, key) for key in ("episodes", "better")}
+        counts = {key: getattr(self, key) for key in ("episodes", "printed", "better")}
         huge = {key: x for key, x in counts.items() if isinstance(x, mp.mpf)}
         upper = self.relied.upper
         return super().summary() | {key: rounded(x, up=upper, digits=12) for key, x in huge.items()}
@@ -153,7 +160,8 @@ def episodes_needed(
     if relied.setting.shape:
         raise InputError("episodes are counted at one point at a time; pass numbers, not arrays")
     relied.setting.require(relied.statement.parts, "counting episodes", free={"K"})
-    return EpisodesNeeded(statement.id, question, claimed, relied, goal, _count(relied, goal))
+    count = _count(relied, goal) if relied.statement.sound else None
+    return EpisodesNeeded(statement.id, question, claimed, relied, goal, count)
 
 
 def _best(readings: Iterable[Reading], goal: sp.Rational, to_beat: Any = None) -> Count:
@@ -168,7 +176,7 @@ def _best(readings: Iterable[Reading], goal: sp.Rational, to_beat: Any = None) -
 
 def _count(reading: Reading, goal: sp.Rational, to_beat: Any = None) -> Any:
     """The K at which a bound comes down to the goal; None if there is none that beats `to_beat`."""
-    if reading.failed or not reading.statement.sound:
+    if reading.failed:
         return None
     setting, (expression, *conditions) = reading.setting, reading.statement.parts
     within = sp.Le(expression, goal, evaluate=False)

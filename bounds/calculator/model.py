@@ -103,7 +103,7 @@ class KnownModel:
         # A lower bound is about every model with this C*, so it takes nothing finer from this one.
         wanted = wanted if statement.side == "upper" else {c_star}
         for symbol in wanted - values.keys() - statement.defaults.keys():
-            found[symbol] = _coverage(self, risk, objective)[symbol]
+            found[symbol] = coverage_of(self, risk, objective)[symbol]
         if statement.side == "upper" and statement.parts.has(c_dagger) and c_dagger not in values:
             found[c_dagger] = _tilted(self, risk)
         for symbol in (symbol for symbol, x in found.items() if not 0 <= x < math.inf):
@@ -123,7 +123,7 @@ def _tilted(known: KnownModel, risk: Risk) -> float:
 
 
 @lru_cache(maxsize=2)
-def _coverage(known: KnownModel, risk: Risk, objective: str) -> dict[sp.Symbol, float]:
+def coverage_of(known: KnownModel, risk: Risk, objective: str) -> dict[sp.Symbol, float]:
     """C*, its clipped form and n*, for the policy that `plan` finds. A plot asks at each point."""
     model = known.model
     best = occupancy(model, plan(model, risk, objective=objective).policy)

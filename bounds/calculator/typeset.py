@@ -36,7 +36,10 @@ def latex(result: Bound) -> str:
     rows = [] if claimed is relied else _rows(claimed, display.warning(claimed), result.printed)
     status = "does not apply here" if result.valid is None else "holds"
     status += ", but is vacuous here" if result.vacuous is True else ""
-    rows += _rows(relied, status, result.valid)
+    if relied.statement.sound:
+        rows += _rows(relied, status, result.valid)
+    else:
+        rows += _rows(relied, display.warning(relied), relied.value)
     risk, values = relied.setting.risk, result.parameters
     if risk is None or isinstance(risk, Utility):
         family = "the given utility" if risk else "any utility"

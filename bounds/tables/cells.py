@@ -87,9 +87,16 @@ def verdict(found: Verdict) -> str:
     return Styled.of(found.value, latex=rf"\textbf{{{loud}}}", markdown=f"**{loud}**")
 
 
-def judged(statement: Statement, rate: sp.Expr) -> Cell:
-    """A statement's rate. One that is not to be relied on says so, whatever columns are shown."""
+def judged(statement: Statement, rate: sp.Expr | Math) -> Cell:
+    """A statement's rate or count. One that is not to be relied on says so, in its own cell."""
     if statement.sound:
         return cell(rate)
     mark = f" ({statement.verdict})"
-    return cell(rate, Styled.of("", latex=rf"\textbf{{{mark}}}", markdown=f" **{mark.strip()}**"))
+    return cell(
+        rate,
+        Styled.of(
+            mark * isinstance(rate, Math),
+            latex=rf"\textbf{{{mark}}}",
+            markdown=f" **{mark.strip()}**",
+        ),
+    )

@@ -12,7 +12,7 @@ from ocerl.bounds.calculator.episodes import episodes_needed
 from ocerl.bounds.calculator.numbers import rounded, scientific
 from ocerl.bounds.calculator.parameters import PARAMETERS
 from ocerl.bounds.symbols import kappa, outcomes
-from ocerl.bounds.tables.cells import Cell, Math, cell, row, theorem
+from ocerl.bounds.tables.cells import Cell, Math, cell, judged, row, theorem
 from ocerl.bounds.tables.formats import Table
 from ocerl.bounds.tables.rates import Risks, Theorems, forms_for, listed
 from ocerl.risk.spelling import parse_risk
@@ -63,8 +63,10 @@ def episodes(*, risk: Risks = _RISKS, theorems: Theorems = (), **sizes: Any) -> 
 
 
 def _counts(risk: Risk, setting: dict[str, Any], theorems: Theorems) -> Iterator[tuple[Cell, ...]]:
-    """A row for each upper bound that holds and is about this risk."""
-    upper = [x for x in catalogue.statements(theorems) if x.side == "upper" and x.sound]
+    """A row for each upper bound about this risk that holds, or is the user's own."""
+    own = {each.id for each in map(catalogue.statement, theorems)}
+    offered = [each for each in catalogue.statements(theorems) if each.sound or each.id in own]
+    upper = [each for each in offered if each.side == "upper"]
     necessary: dict[tuple[str, bool], tuple[Cell, ...]] = {}
     for each in (form for statement in upper for form in forms_for(statement, risk)):
         if each.parts.has(outcomes) and "outcomes" not in setting:
@@ -81,8 +83,8 @@ def _counts(risk: Risk, setting: dict[str, Any], theorems: Theorems) -> Iterator
             known = source and row(_count(found.necessary, up=False), theorem(source))
             necessary[problem] = known or row("unknown", "")
         logs = 2 if each.auxiliary else 1
-        sufficient = _count(logs * found.episodes, up=True) if found.episodes else "does not apply"
-        yield row(theorem(each), each.objective, sufficient, *necessary[problem])
+        count = found.printed and judged(each, _count(logs * found.printed, up=True))
+        yield row(theorem(each), each.objective, count or "does not apply", *necessary[problem])
 
 
 def _count(count: Any, *, up: bool) -> Math:

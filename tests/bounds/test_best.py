@@ -9,6 +9,7 @@ from ocerl.bounds.calculator.bound import bound
 from ocerl.bounds.calculator.episodes import episodes_needed
 from ocerl.bounds.catalogue import statement, statements
 from ocerl.bounds.symbols import kappa
+from ocerl.bounds.tables import table
 from ocerl.risk.spelling import parse_risk
 
 SIZES = {"H": 10, "S": 5, "A": 2, "c_star": 4, "delta": 0.05, "epsilon": 1e-4}
@@ -77,7 +78,12 @@ def test_a_theorem_from_outside_competes_unless_it_is_refuted():
     assert bound("best", "cvar:0.5", theorems=[own], **given).valid_claim == "own"
     false = replace(own, verdict=statement("oce-3.1").verdict)
     assert bound("best", "cvar:0.5", theorems=[false], **given).valid_claim != "own"
-    assert episodes_needed(false, "mean", target=1, **SIZES).episodes is None
+    needed = episodes_needed(false, "mean", target=1, **SIZES)
+    assert needed.episodes is None and f"{needed.printed:,}  (refuted: do not" in str(needed)
+    assert needed.printed == episodes_needed(own, "mean", target=1, **SIZES).episodes
+    shown = bound(false, "mean", **given)
+    assert all("refuted: do not rely" in text for text in (str(shown), shown.to_latex()))
+    assert "(refuted)" in table("episodes", risk="mean", rows="own", theorems=[false]).to_csv()
     with pytest.raises(InputError, match="two theorems have the id"):
         bound("best", "mean", theorems=[replace(own, id="oce-3.1")], **given)
 

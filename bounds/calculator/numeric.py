@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import Any
 
 import numpy as np
@@ -48,17 +48,20 @@ PRECISE = replace(
 class Evaluator:
     """Evaluates expressions in one arithmetic. In mpmath, call it under `mp.workdps(DIGITS)`."""
 
-    def __init__(self, risk: Risk | None, values: Values, ops: Arithmetic) -> None:
+    def __init__(
+        self, risk: Risk | None, values: Values, ops: Arithmetic, shared: Evaluator | None = None
+    ) -> None:
         self.risk: Any = risk
-        self.values, self.ops = values, ops
+        self.values, self.ops, self._shared = values, ops, shared
         self.memory: dict[sp.Basic, Any] = {}
-        self._over_steps: dict[Arithmetic, Evaluator] = {}
         # Ties, as in ⌊0.3·10⌋ or 1 − 1/20 ≤ 0.95, must not fall to rounding.
         self._slack = 1e-15 if ops is FLOATS else 10.0 ** (5 - DIGITS)
 
     def __call__(self, expression: sp.Basic) -> Any:
         if expression in self.memory:
             return self.memory[expression]
+        if self._shared and expression.free_symbols <= {H, h, i}:
+            return self._shared(expression)
         value = self._compute(expression)
         if getattr(value, "size", 1) <= _BLOCK or isinstance(expression, Named | sp.Sum):
             self.memory[expression] = value
@@ -163,10 +166,11 @@ class Evaluator:
     def _point_sum(self, node: sp.Sum) -> Any:
         """A long sum is tried in floats first, as mpmath is a thousand times slower."""
         steps = _steps(self(H))
+        fixed = frozenset((x, self(x)) for x in {H, *risk_symbols(self.risk)} if x in self.values)
 
         def summed(ops: Arithmetic) -> Any:
-            fresh = Evaluator(self.risk, {**self.values, h: steps, i: steps}, ops)
-            terms = self._over_steps.setdefault(ops, fresh)(node.function)
+            shared = _over_steps(self.risk, fixed, ops)
+            terms = Evaluator(self.risk, self.values, ops, shared)(node.function)
             return mp.convert(np.broadcast_to(terms, steps.shape).sum())
 
         if len(steps) > LONGEST_PRECISE_SUM:
@@ -221,6 +225,13 @@ class Evaluator:
             sums[start : start + size] = terms.sum(axis=-1)
         # No term is negative, so that NaN, from ∞ − ∞, marks an overflow.
         return np.where(np.isnan(sums), np.inf, sums)
+
+
+@lru_cache(maxsize=2)
+def _over_steps(risk: Risk, fixed: frozenset[tuple[sp.Basic, Any]], ops: Arithmetic) -> Evaluator:
+    """What depends on the risk and the step alone, which most theorems have in common."""
+    values = dict(fixed)
+    return Evaluator(risk, values | dict.fromkeys([h, i], _steps(values[H])), ops)
 
 
 def risk_symbols(risk: Risk | None) -> set[sp.Symbol]:

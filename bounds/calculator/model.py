@@ -31,6 +31,9 @@ from ocerl.mdp.solve.tilted_coverage import tilted_coverage
 from ocerl.mdp.step import ENDED
 from ocerl.risk.utilities import Risk
 
+MAX_TILTING_WORK = 5 * 10**7
+"""C† takes about H²S³A operations. Past this many, its bound in C* stands in for it."""
+
 
 @dataclass(frozen=True)
 class KnownModel:
@@ -68,6 +71,12 @@ class KnownModel:
         }
         return frozenset(assumption for assumption, fails in faults.items() if fails)
 
+    @property
+    def _tilting_work(self) -> int:
+        model = self.model
+        widest = max(step.base.size * len(step.next_state) for step in set(model.steps))
+        return model.horizon**2 * len(model.states) * widest
+
     def sizes(self, values: Values) -> dict[sp.Basic, Any]:
         """H, S, A and d, which `values` must not contradict. Termination is one more state."""
         model = self.model
@@ -104,7 +113,8 @@ class KnownModel:
         wanted = wanted if statement.side == "upper" else {c_star}
         for symbol in wanted - values.keys() - statement.defaults.keys():
             found[symbol] = coverage_of(self, risk, objective)[symbol]
-        if statement.side == "upper" and statement.parts.has(c_dagger) and c_dagger not in values:
+        tilted = statement.side == "upper" and statement.parts.has(c_dagger)
+        if tilted and c_dagger not in values and self._tilting_work <= MAX_TILTING_WORK:
             found[c_dagger] = _tilted(self, risk)
         for symbol in (symbol for symbol, x in found.items() if not 0 <= x < math.inf):
             raise InputError(f"this model gives {symbol} = {found[symbol]}, which is not finite")
@@ -113,8 +123,12 @@ class KnownModel:
 
 @lru_cache(maxsize=1)
 def _kappa(known: KnownModel) -> float:
-    model = known.model if isinstance(known.model, LinearMDP) else LinearMDP.one_hot(known.model)
-    return float(linear_coverage.kappa(model, known.logging, reachable=True))
+    model = known.model
+    if isinstance(model, LinearMDP):
+        return float(linear_coverage.kappa(model, known.logging, reachable=True))
+    # One-hot features have a diagonal covariance, which holds the occupancies.
+    uniform = occupancy(model, MarkovPolicy.uniform(model))
+    return float((occupancy(model, known.logging) if known.logging else uniform)[uniform > 0].min())
 
 
 @lru_cache(maxsize=1)

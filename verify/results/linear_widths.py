@@ -34,13 +34,13 @@ def _skewed(model: LinearMDP, rng: np.random.Generator) -> Problem:
 
 def _closed(trials: Trials, claim: str, **coverage: Any) -> Bound:
     """The calculator's closed form at 2δ, which it splits between two events."""
-    sizes: dict[str, Any] = trials.sizes | {"delta": 2 * DELTA}
+    sizes: dict[str, Any] = trials.sizes | {"delta": 2 * DELTA, "epsilon": 0}
     return bound(claim, Mean(), **sizes | coverage)
 
 
 def _calculator_norm(trials: Trials, claim: str = _DYNAMIC, **coverage: Any) -> float:
     """The U_h that the closed form stands for."""
-    at_one = bound(claim, Mean(), **trials.sizes, U=np.ones(trials.model.horizon))
+    at_one = bound(claim, Mean(), **trials.sizes, epsilon=0, U=np.ones(trials.model.horizon))
     return float(_closed(trials, claim, **coverage).valid / at_one.valid)
 
 

@@ -103,6 +103,11 @@ def _from_objects(values: Sequence[Any]) -> pl.Series:
         exact = numbers.dtype.kind == "f" and not (abs(numbers) > _EXACT_INTEGERS).any()
         if bool not in kinds and (exact or numbers.dtype.kind == "i"):
             return pl.Series(numbers, nan_to_null=True)
+    if kinds <= {tuple}:
+        with suppress(TypeError):  # Equal tuples are labelled once, unless they hold lists.
+            position = {value: i for i, value in enumerate(dict.fromkeys(values))}
+            if len(position) < len(values) and not _are_vectors(values):
+                return _from_objects(list(position)).gather([position[x] for x in values])
     present = [None if is_missing(value) else value for value in values]
     if _are_vectors([value for value in present if value is not None]):
         vectors = [None if x is None else np.asarray(x, dtype=float).tolist() for x in present]

@@ -71,32 +71,33 @@ def look_alikes(labels: Iterable[object]) -> tuple[object, object] | None:
 
 
 def slips(suspects: Collection[object], meant: Iterable[object]) -> Iterator[tuple[object, object]]:
-    """Each suspect that may be a slip for another label among `meant`, with that label.
+    """Each suspect that may be a slip for a label among `meant`, with that label.
 
     A slip looks alike, or has one letter changed, added, dropped or swapped with its neighbour.
     Labels that differ in a number or a lone letter, like s1 and s10 or bin_A and bin_B, are a
     series and no slip.
     """
-    by_key: dict[tuple[str, int], list[object]] = {}
+    looks = {appearance(name): name for name in suspects}
+    series = set(map(_series, suspects))
+    by_key = {key: name for name in suspects for key in _near_keys(name)}
     for name in meant if suspects else ():
-        for key in _near_keys(name):
-            by_key.setdefault(key, []).append(name)
-    for suspect in suspects:
-        near = (name for key in _near_keys(suspect) for name in by_key.get(key, ()))
-        if (found := next((name for name in near if name != suspect), None)) is not None:
-            yield suspect, found
+        near = (by_key.get(key) for key in _near_keys(name)) if _series(name) in series else ()
+        for suspect in (looks.get(appearance(name)), *near):
+            if suspect is not None:
+                yield suspect, name
 
 
-def _near_keys(name: object) -> Iterator[tuple[str, int]]:
-    """Keys, of which two labels share one if a slip turns one into the other."""
-    text = appearance(name)
-    yield text, -1
-    series = " ".join(_SERIES.findall(str(name))).casefold()
-    word = appearance(_SERIES.sub("", str(name)))
-    if len(word) < 2 or len(word) > _LONGEST_WORD:
+def _series(name: object) -> str:
+    return " ".join(_SERIES.findall(str(name))).casefold()
+
+
+def _near_keys(name: object) -> Iterator[tuple[str, str, int]]:
+    """Keys, of which two labels share one if a slip of one letter turns one into the other."""
+    series, word = _series(name), appearance(_SERIES.sub("", str(name)))
+    if not 2 <= len(word) <= _LONGEST_WORD:
         return
     for i in range(len(word) + 1):
-        yield f"{series}:{word}", i  # Shared with a word that has one more letter, at i.
+        yield series, word, i  # Shared with a word that has one more letter, at i.
         if i < len(word) and len(word) > 2:
-            yield f"{series}:{word[:i]}{word[i + 1 :]}", i
-            yield f"{series}:{word[:i]}{''.join(sorted(word[i : i + 2]))}{word[i + 2 :]}", -2 - i
+            yield series, word[:i] + word[i + 1 :], i
+            yield series, word[:i] + "".join(sorted(word[i : i + 2])) + word[i + 2 :], -1 - i

@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,8 @@ from ocerl.mdp.policy import NO_CHOICE, BudgetPolicy, MarkovPolicy, Policy
 from ocerl.mdp.solve.objective import checked_objective
 from ocerl.risk.spelling import parse_risk
 
+_LOWEST = -(2**60)
+"""Stands for the budget index of a state's first action, which also holds below its own."""
 _Rule = tuple[int, int, Any, str]
 """The index of a step, the index of a state, its rule, and the words for that place."""
 
@@ -73,11 +76,16 @@ class PolicyReader:
 
     def _rules(self, kind: Any, mend: str) -> Iterator[_Rule]:
         for i, step in enumerate(self._document.steps):
-            for state, rule in step.items():
-                if rule is not None:
-                    s = self._states.index(state, f"step {i + 1}")
-                    where = f"step {i + 1}, state {state}"
-                    yield i, s, converted(rule, kind, mend, f"{where}: "), where
+            where = f"step {i + 1}"
+            given = {state: rule for state, rule in step.items() if rule is not None}
+            try:
+                rules = converted(given, dict[str, kind], mend)
+            except InputError:  # Once more, rule by rule, since msgspec names no key of a dict.
+                for state, rule in given.items():
+                    converted(rule, kind, mend, f"{where}, state {state}: ")
+                raise
+            for state, rule in rules.items():
+                yield i, self._states.index(state, where), rule, f"{where}, state {state}"
 
     def _choices(self, rules: list[_Rule]) -> Ints:
         table = np.full(self._shape[:2], NO_CHOICE, dtype=self._dtype)
@@ -97,27 +105,33 @@ class PolicyReader:
 
     def _budget_policy(self, budget: Budget, common: dict[str, Any]) -> BudgetPolicy:
         steps, S, _ = self._shape
-        runs: list[list[tuple[int, list[int], list[int]]]] = [[] for _ in range(steps)]
+        runs: list[list[tuple[int, int, int]]] = [[] for _ in range(steps)]
         mend = "give pairs of a budget index and an action"
         for i, s, pairs, where in self._rules(Thresholds, mend):
-            starts = [j for j, _ in pairs]
-            if starts != sorted(set(starts)):
+            if any(later[0] <= earlier[0] for earlier, later in pairwise(pairs)):
                 raise InputError(f"{where}: give the budget indices in ascending order")
-            actions = [NO_CHOICE if a is None else self._actions.index(a, where) for _, a in pairs]
-            runs[i].append((s, starts, actions))
+            for k, (j, a) in enumerate(pairs):
+                action = NO_CHOICE if a is None else self._actions.index(a, where)
+                runs[i].append((j if k else _LOWEST, s, action))
         # A table needs to reach only one index below its lowest change of action.
-        changes = [[j for _, starts, _ in step for j in starts[1:]] or [0] for step in runs]
+        changes = [[j for j, _, _ in step if j != _LOWEST] or [0] for step in runs]
         spans = [range(min(js) - 1, max(js) + 1) for js in changes]
         cells = sum(map(len, spans)) * S
         require_room(cells, "budgets × states", "use a coarser grid", limit=2 * 10**9)
-        tables = [np.full((len(span), S), NO_CHOICE, dtype=self._dtype) for span in spans]
-        for table, span, step in zip(tables, spans, runs, strict=True):
-            for s, starts, actions in step:
-                lengths = np.diff([span.start, *starts[1:], span.stop])
-                table[:, s] = np.repeat(np.array(actions, dtype=self._dtype), lengths)
-            table.flags.writeable = False  # So that the policy need not copy it.
+        tables = list(map(self._budget_table, runs, spans))
         first = tuple(span.start for span in spans)
         return BudgetPolicy(table=tuple(tables), first=first, **asdict(budget), **common)
+
+    def _budget_table(self, runs: list[tuple[int, int, int]], span: range) -> Ints:
+        """Actions [budgets, S], from the budget index, state and action that begin each run."""
+        S = self._shape[1]
+        j, s, action = np.array(runs, dtype=np.int64).reshape(-1, 3).T
+        # In a table laid out state by state, each run lasts until the next begins.
+        begins = np.append(np.arange(S) * len(span), s * len(span) + (j - span.start).clip(0))
+        actions = np.append(np.full(S, NO_CHOICE), action).astype(self._dtype)
+        order = begins.argsort(kind="stable")
+        lengths = np.diff(begins[order], append=S * len(span))
+        return np.repeat(actions[order], lengths).reshape(S, -1).T
 
 
 class _Labels:

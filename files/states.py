@@ -54,8 +54,8 @@ def read_states(table: Table, bins: Bins | None) -> States:
     if any(map(table.holds_vectors, sides[0])):
         if bins or len(groups) > 1:
             raise InputError(
-                f"{table.name}: a state that is a vector cannot be binned or joined to others; give "
-                "each of its numbers a column of its own"
+                f"{table.name}: a state that is a vector cannot be binned or joined to others; "
+                "give each of its numbers a column of its own"
             )
         return States(*_points(table.vectors(*groups[0])))
     names = [table.title(group[0]) for group in groups]

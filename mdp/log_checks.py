@@ -120,8 +120,10 @@ def cells(data: Any, name: str) -> NDArray[Any]:
         array = np.asarray(data)
     except ValueError:
         raise InputError("the episodes differ in length; use read_log for those") from None
-    # Beside text, numpy would make text of numbers and of NaN.
-    return np.array(data, dtype=object) if array.dtype.kind == "U" and array is not data else array
+    if array.dtype.kind != "U" or array is data:
+        return array
+    given = np.array(data, dtype=object)  # Beside text, numpy has made text of numbers and of NaN.
+    return array if set(map(type, given.flat)) <= {str, np.str_} else given
 
 
 def distinct_labels(cells: NDArray[Any], name: str) -> tuple[list[Any], Ints]:

@@ -137,6 +137,8 @@ def test_a_learned_policy_bins_raw_cases(objective, tmp_path):
     cases = [{"sex": "f", "age": 50}, (49.9, "f"), (80, "m, x")]
     for policy in both(ocerl.learn(log, "cvar:0.5", **settings).policy, tmp_path):
         assert [policy.begin().act(case) for case in cases] == [1, 0, 0]
+    whole_years = read_log(frame.with_columns(pl.col("age").floor()), **options)
+    assert ocerl.certify(whole_years, policy, "mean", **MEAN).certified_value > 0.5
 
 
 def test_a_rule_over_covariates(tmp_path):

@@ -133,6 +133,7 @@ def test_fit_evaluate_and_certify(objective, saved, run, tmp_path):
     mdp = ocerl.read_model(model, horizon=3, start="home")
     ocerl.write_log(ocerl.Log.sample(mdp, episodes=20_000), log)
     options = f"-H 3 --risk cvar:0.25 --objective {objective} --reward-range 0 1 --json"
+    options += " --method sets"
     learned = run("fit", log, options, "-o", policy)["certified_value"]
     assert run("evaluate", policy, model, "--start home --json")["value"] == pytest.approx(1.2)
     assert 1.1 < learned < run("fit", log, options, "--stationary")["certified_value"] < 1.2

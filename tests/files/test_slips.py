@@ -79,10 +79,12 @@ def test_chances_of_starts(run):
 
 
 def test_fit_takes_a_budget_grid(run, log):
-    options = {"objective": "static", "reward_range": (0, 1)}
+    options = {"objective": "static", "reward_range": (0, 1), "method": "sets"}
     coarse = ocerl.learn(log, "cvar:0.5", epsilon=0.4, **options).certified_value
-    assert run(FIT, "--epsilon 0.4 --json")["certified_value"] == pytest.approx(coarse)
-    assert run(FIT, "--json")["certified_value"] > coarse
+    assert run(FIT, "--method sets --epsilon 0.4 --json")["certified_value"] == pytest.approx(
+        coarse
+    )
+    assert run(FIT, "--method sets --json")["certified_value"] > coarse
 
 
 @pytest.mark.parametrize("name", ["terminted", "is_terminal", "Termination", "dones"])

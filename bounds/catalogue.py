@@ -50,6 +50,13 @@ def statement(claim: Claim, theorems: Iterable[Claim] = ()) -> Statement:
     raise InputError(f"unknown bound {claim!r}; pass one of {known}")
 
 
+def resolved(theorems: Iterable[Claim]) -> tuple[Statement, ...]:
+    """The statements of a user's `theorems=`."""
+    if isinstance(theorems, str) or not isinstance(theorems, Iterable):
+        raise InputError(f"theorems must be a list of ocerl.Theorem, not {type(theorems).__name__}")
+    return tuple(map(statement, theorems))
+
+
 @cache
 def _modules() -> tuple[str, ...]:
     return tuple(sorted(module.name for module in iter_modules(package.__path__)))

@@ -88,13 +88,28 @@ def curve(
     between: tuple[float, float],
     **parameters: Any,
 ) -> Curve:
-    """Evaluate `bound` along one parameter, spaced logarithmically if its range is wide."""
+    """Evaluate `bound` along one parameter, spaced logarithmically if its range is wide.
+
+    Args:
+        claim: A theorem, its id, or `"best"`.
+        risk: The risk, as for `bound`.
+        against: The keyword to vary, such as `"K"` or `"alpha"`.
+        between: Its least and greatest values.
+        **parameters: The other keywords of `bound`. None may be left symbolic.
+
+    Returns:
+        The results at up to 100 points. Its `figure()` draws them.
+
+    Raises:
+        InputError: If a number is missing, or the bound does not depend on `against`.
+    """
     low, high = sorted(between)
     if not (np.isfinite(between).all() and low < high):
         raise InputError(f"a plot needs two different finite ends, not {low:g} and {high:g}")
     logarithmic = bool(low * high > 0 and not 1 / 50 < high / low < 50)
     points = (np.geomspace if logarithmic else np.linspace)(low, high, POINTS)
     if against in PARAMETERS and PARAMETERS[against].symbol.is_integer:
+        against = PARAMETERS[against].symbol.name
         points = np.unique(points.round())
     if against in _FAMILIES:
         points = points[points != 0] if against == "beta" else points

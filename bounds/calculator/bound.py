@@ -99,7 +99,10 @@ def ask(
     **parameters: Any,
 ) -> tuple[Statement | None, Question]:
     """Check the arguments of `bound`. The statement is None if the best one is asked for."""
-    own = tuple(map(catalogue.statement, theorems))
+    for name, flag in {"one_hot": one_hot, "random_rewards": random_rewards}.items():
+        if flag not in (True, False):
+            raise InputError(f"{name} must be true or false, not {flag!r}")
+    own = catalogue.resolved(theorems)
     best = isinstance(claim, str) and claim.strip().lower() == "best"
     statement = None if best else catalogue.statement(claim, own)
     chosen = read_risk(risk, statement)

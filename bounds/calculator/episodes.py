@@ -72,8 +72,10 @@ class EpisodesNeeded(Answer):
 
     @property
     def necessary(self) -> Any:
-        """With fewer episodes, every learner's expected suboptimality exceeds `target` on some
-        tabular model of this size. None if no valid lower bound says so."""
+        """What every learner needs, or None if no valid lower bound says.
+
+        With fewer, its expected suboptimality exceeds `target` on some model of this size.
+        """
         return self._necessary[0]
 
     @property

@@ -154,7 +154,18 @@ class Regime:
         def at(factor: sp.Expr, *steps: Any) -> list[sp.Expr]:
             return [x for each in steps for x in self._terms(factor.subs(step, each))]
 
-        if self.steep and not term.has(sp.Indexed):
+        def settled(*options: sp.Expr) -> sp.Expr:
+            """A minimum, or the one option that is the least at every step."""
+            for option in options:
+                pairs = product(options, (1, last / 2, last))
+                if all(self.dominated(*sp.Tuple(option, x).subs(step, n)) for x, n in pairs):
+                    return option
+            return sp.Min(*options, evaluate=False)
+
+        # A term that grows geometrically up to a cap may be largest at any step.
+        capped = [x for x in term.atoms(sp.Min) if any(_grows(part, step) for part in x.args)]
+        term = term.xreplace({x: settled(*x.args) for x in capped})
+        if self.steep and not term.has(sp.Indexed, *capped):
             ends, middle = at(term, 1, last - 1, last), [last * x for x in at(term, last / 2)]
             # A geometric sum leaves its middle terms behind only once H is large.
             long = sp.Tuple(sp.Add(*middle), sp.Add(*ends)).subs(H, H + 100)
@@ -206,6 +217,10 @@ def _factored(terms: list[sp.Expr]) -> sp.Expr:
             common *= base ** (powers[0] + min(excess))
     rest = sp.Add(*(_tidy(term / common) for term in terms))
     return _tidy(common * (sp.factor(rest) if len(terms) == 4 and not rest.has(sp.exp) else rest))
+
+
+def _grows(node: sp.Expr, step: sp.Symbol) -> bool:
+    return any(power.exp.has(step) for power in node.atoms(sp.Pow, sp.exp))
 
 
 def _falling(least: sp.Min) -> sp.Expr:

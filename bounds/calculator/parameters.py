@@ -17,6 +17,7 @@ from ocerl.base.errors import InputError
 from ocerl.bounds import symbols as s
 from ocerl.bounds.calculator.notation import notation
 from ocerl.bounds.calculator.numeric import Values, risk_symbols
+from ocerl.bounds.calculator.setting import Setting
 from ocerl.bounds.calculator.spelling import exact, in_sizes, names_a_size
 from ocerl.bounds.statement import Statement
 from ocerl.risk.arithmetic import multiprecision
@@ -141,9 +142,13 @@ def read_values(
     for name, value in given.items():
         if name not in known:
             raise InputError(f"unknown parameter {name!r}; pass some of {', '.join(known)}")
+        if known[name].symbol in values:
+            raise InputError("support is another name for n_star; pass only one of them")
         values[known[name].symbol] = known[name].read(name, value)
     _check_symbolic(values)
     _check_norms(values)
+    for symbol, number in _worked_out(values).items():
+        known[keyword(symbol)].read(f"{symbol} = {values[symbol]}", number)
     return values
 
 
@@ -170,6 +175,13 @@ def _check_symbolic(values: dict[sp.Basic, Any]) -> None:
             raise InputError(f"{key} = {value} is circular; write it in symbols of your own")
 
 
+def _worked_out(values: Values) -> dict[sp.Basic, Any]:
+    """The number of each value, such as δ = 1/K, whose symbols are all given numbers."""
+    formulas = {key: x for key, x in values.items() if is_symbolic(x)}
+    setting = Setting(None, values)
+    return {key: setting.value(x) for key, x in formulas.items() if not setting.missing(x)}
+
+
 def _check_norms(values: dict[sp.Basic, Any]) -> None:
     """Take H from the norms' last axis, or hold the two against each other."""
     for key in [key for key in values if key.is_Indexed]:
@@ -180,6 +192,7 @@ def _check_norms(values: dict[sp.Basic, Any]) -> None:
 
 def check_risk(risk: Risk | None, statement: Statement, values: Values) -> None:
     """Check the values of a risk's symbolic parameter, and that a utility is finite on [−H, H]."""
+    values = {**values, **_worked_out(values)}
     own = {x: values.get(x, x) for x in risk_symbols(risk)}
     if own and not any(map(is_symbolic, own.values())):
         for end in (np.min, np.max):

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
+from sympy import Min, oo
 
 from ocerl.base.errors import InputError, OcerlError
 from ocerl.bounds import catalogue
@@ -102,7 +103,8 @@ class Question:
         """The reading to rely on: `claimed` itself if it holds, and otherwise its repair's."""
         relied = claimed
         if not claimed.statement.sound and claimed.statement.repair:
-            relied = replace(self, objective=None).read(claimed.statement.repair)
+            repair = catalogue.statement(claimed.statement.repair, self.theorems)
+            relied = self.read(repair) if repair.under(self.risk, self.objective) else claimed
         if DETERMINISTIC_REWARDS in self.broken and relied.statement.random_rewards:
             relied = self.read(relied.statement.random_rewards)
         return relied
@@ -141,7 +143,7 @@ class Question:
         if statement.side == "lower" and c_dagger in values:
             if not statement.parts.has(c_dagger):
                 return
-            values[c_dagger] = values.get(c_star, values[c_dagger])
+            values[c_dagger] = Min(values[c_dagger], values.get(c_star, oo))
         yield replace(self, values=values)
         if statement.strongest and self.risk:
             shape = statement.strongest(self.risk)

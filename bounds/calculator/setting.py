@@ -96,7 +96,7 @@ class Setting:
         """The value of `node`, in which nothing is missing."""
         with mp.workdps(DIGITS), np.errstate(all="ignore"):
             number = self.evaluator(node)
-        if isinstance(number, mp.mpf) and mp.mag(number) > MAX_BITS:
+        if isinstance(number, mp.mpf) and MAX_BITS < mp.mag(number) < mp.inf:
             raise LimitError("this bound is beyond 2^(2^40); pass a smaller H or a milder risk")
         return number
 

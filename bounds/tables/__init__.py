@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ocerl.base.errors import InputError
+from ocerl.bounds.catalogue import resolved
 from ocerl.bounds.tables import episodes, gaps, prior_work, rates, utilities
 from ocerl.bounds.tables.formats import Table
 
@@ -70,7 +71,7 @@ def table(
             f"the table {key} cannot take {', '.join(given)}; only episodes takes sizes, and only "
             "episodes and theorems take a risk"
         ) from None
-    given |= {"theorems": tuple(theorems)} if "theorems" in signature.parameters else {}
+    given |= {"theorems": resolved(theorems)} if "theorems" in signature.parameters else {}
     chosen = {"rows": rows, "columns": columns}
     words = {x: list(map(str, rates.listed(x, y))) for x, y in chosen.items() if y is not None}
     return _BUILDERS[key](**given).select(**words)

@@ -60,8 +60,9 @@ def _spread(name: str, distance: Expr, width: Expr) -> Expr:
 def _static(*, targets: Expr | int, pairs: Expr, distance: Expr, grid: Expr | int) -> Statement:
     """Theorem A, where π* plays `pairs` pairs at a step and the budget grid costs `grid`."""
     widths = named("W", total(u(1 - h) - u(-H)) + u(-H))  # from step 2 on
-    D = named("D", _spread("y", distance, -u(-H)) / -u(-H))
-    z_1 = named("z₁", _ell(targets) * c_star * -u(-H) / supplying)
+    M = named("M", -u(-H))
+    D = named("D", _spread("y", distance, M) / M)
+    z_1 = named("z₁", _ell(targets) * c_star * M / supplying)
     z = named("z", z_1 + _ell(targets) * c_star * pairs * widths / supplying)
     x = named("x", Max(21, sqrt(3 * D / (8 * z)), evaluate=False))
     x_1 = named("x₁", Max(21, sqrt(3 * D / (4 * z_1)), evaluate=False))
@@ -86,9 +87,10 @@ def _static(*, targets: Expr | int, pairs: Expr, distance: Expr, grid: Expr | in
 def _dynamic(*, targets: Expr | int, distance: Expr, grid: Expr | int, sigma: Expr) -> Statement:
     """Theorem D, where the grid of b costs `grid` and `sigma` is the order of σ_h."""
     coverage = named("C_h", Min(c_dagger, amplification * c_star, evaluate=False))
+    M = named("M_h", -u(h - H))
     z = named("z", _ell(targets) * S / supplying)
-    deviations = total(sqrt(named("v_h", _spread("y_h", distance, -u(h - H))) * coverage))
-    ranges = total((1 - u(h - H)) * coverage)
+    deviations = total(sqrt(named("v_h", _spread("y_h", distance, M)) * coverage))
+    ranges = total((1 + M) * coverage)
     return Statement(
         id="dynamic-bernstein",
         name="Dynamic Bernstein bound",

@@ -58,6 +58,7 @@ def test_a_linear_problem_gets_a_linear_bound_and_no_tabular_lower_one():
             {"objective": "dynamic", "c_star": 8, "c_dagger": 9},
             "dynamic-cvar-tilted-lower",
         ),
+        ("cvar:0.1", {"objective": "dynamic", "c_star": 8, "c_dagger": 2}, None),
         ("cvar:0.1", {"objective": "static", "n_star": 2}, None),
     ],
 )

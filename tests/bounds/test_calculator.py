@@ -55,6 +55,7 @@ def test_a_refuted_zero_is_not_offered():
         ("oce-4.1", "mean", {"S": 2}, "S ≥ 3"),
         ("oce-4.1", "cvar:0.1", {"K": 59}, "K ≥ min"),
         ("oce-4.1-rate", "mean", {"K": 12}, "K > C*"),
+        ("static-bernstein", "cvar:0.1", {"epsilon": 0}, "ε > 0"),
         ("oce-5.1", "mean", {"K": 300}, "K ≥ 4·log"),
         ("oce-3.1", "mean", {"random_rewards": True}, "the reward is a function"),
         ("ent-5.1", "entropic:1", {"c0": 33}, "c₀ ≥ 8"),
@@ -67,6 +68,11 @@ def test_a_failed_assumption_leaves_no_valid_number(claim, risk, change, fault):
     assert (result.valid, result.vacuous) == (None, None)
     assert any(fault in text for text in result.failed)
     assert "FAILS" in str(result) and "FAILS" in result._repr_markdown_()
+
+
+def test_a_repair_for_the_other_objective_is_not_offered():
+    result = bound("oce-4.1", "cvar:0.1", objective="dynamic", **TABULAR)
+    assert (result.valid, result.better_claim) == (None, "oce-iterated-cvar-lower")
 
 
 def test_conditions_that_are_met_exactly_are_met():
@@ -261,6 +267,12 @@ def test_latex_compiles(tmp_path):
         ("oce-3.1", "mean", {"K": math.nan}, "K must be a number"),
         ("oce-3.1", "mean", {"K": [1, math.nan]}, "K must be"),
         ("oce-3.1", "mean", {"K": "many"}, "K must be a number"),
+        ("oce-3.1", "mean", {"H": 10, "delta": "H"}, "delta = H must be"),
+        ("oce-3.1", "mean", {"H": [3, 10], "S": "H/3"}, "whole number"),
+        ("oce-3.1", "cvar", {"H": 10, "alpha": "20/H"}, "α must be in"),
+        ("oce-3.2", "mean", {"support": 2, "n_star": 3}, "only one of them"),
+        ("oce-3.2", "mean", {"random_rewards": "no"}, "true or false"),
+        ("oce-3.2", "mean", {"theorems": "mine.py"}, "a list of"),
         ("oce-3.1", "mean", {"K": []}, "empty"),
         ("oce-3.1", "mean", {"K": 2 * symbols.K}, "circular"),
         ("oce-3.1", "mean", {"K": [1, 2], "H": [1, 2, 3]}, "do not broadcast"),

@@ -13,7 +13,7 @@ from ocerl.bounds.calculator.episodes import episodes_needed
 from ocerl.bounds.calculator.notation import named_parts, to_latex, to_text
 from ocerl.bounds.calculator.setting import Setting
 from ocerl.bounds.catalogue import statement, statements
-from ocerl.bounds.symbols import A, H, K, S, alpha, c_star, h, target, u
+from ocerl.bounds.symbols import A, H, K, S, alpha, c_dagger, c_star, h, target, u
 from ocerl.risk.spelling import parse_risk
 from ocerl.risk.utilities import CVaR, Entropic
 
@@ -77,6 +77,12 @@ def test_a_simplified_rate_is_on_the_safe_side_of_the_stated_one(claim, risk):
         shown = Setting(None, {x: values[str(x)] for x in simple.free_symbols}).number(simple)
         small, large = (stated, shown) if reading.upper else (shown, stated)
         assert small <= 50 * large + mp.mpf("1e-299")
+
+
+def test_a_sum_whose_growth_is_capped_keeps_its_many_large_terms():
+    rate = bound("dynamic-bernstein", "cvar:0.1", c_star=2, c_dagger=9).rate
+    capped = sp.Min(c_dagger, c_star * alpha ** (1 - H))
+    assert rate.has(H**2 * sp.sqrt(capped * S / (alpha * K)))
 
 
 def test_a_rate_that_needs_a_small_alpha_says_so():

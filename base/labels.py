@@ -23,6 +23,8 @@ Label = int | str
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?")
 _CODE = re.compile(r"[-+]?(0\d+(\.\d*)?|\d*\.\d*[1-9]0+)")
 """Text like 01 or 1.10, whose zeros no program would have written for a number."""
+_DECIMAL_COMMA = re.compile(r"(?:^|')(-?\d+),(\d+)(?:$|')")
+"""A number like 0,5, alone or as a member of a tuple, where it stands in quotes."""
 _DATE = re.compile(r"\d{4}-\d\d-\d\d[ T].*")
 _INTERVAL = re.compile(r"(\(.*\]|\[.*\))")
 _LARGEST_SINGLE = float(np.finfo(np.float32).max)
@@ -162,6 +164,7 @@ def _part(value: Any) -> str:
 
 def _meaning(text: str) -> str:
     """What the spellings share that programs write for one value."""
+    text = _DECIMAL_COMMA.sub(r"\1.\2", text)
     if _NUMBER.fullmatch(text):
         return str(_number(Decimal(text)))
     if text.lower() in ("false", "true"):

@@ -20,6 +20,7 @@ _TIMES = ("", " %H:%M", " %H:%M:%S%.f", " %H:%M%#z", " %H:%M:%S%.f%#z")
 _DATE_FORMS = (
     *([day + time for time in _TIMES] for day in _DAYS),
     ["%Y-%m"],
+    ["%m/%Y"],
     [f"on %Y-%m-%d{time}" for time in _TIMES[1:]],
 )
 """Each entry is one way to write a column of dates or times, with the formats that it may mix."""
@@ -76,7 +77,7 @@ def typed_numbers(typed: pl.DataFrame, separator: str | None) -> pl.DataFrame:
 
 
 def typed_dates(typed: pl.Series) -> list[pl.Series]:
-    """The readings of a column of dates or times, in microseconds, the fullest first.
+    """The readings of a column of dates or times, in microseconds.
 
     Only the forms that read the most cells are given, so there are two if day and month could
     be swapped, and none if no cell is a date.
@@ -90,9 +91,8 @@ def typed_dates(typed: pl.Series) -> list[pl.Series]:
         if fitting := [form for form in formats if _microseconds(sample, form).count()]:
             reading = _microseconds(text, fitting[0])
             if reading.has_nulls():
-                reading = pl.select(
-                    pl.coalesce(_microseconds(text, x) for x in formats)
-                ).to_series()
+                every = (_microseconds(text, form) for form in formats)
+                reading = pl.select(pl.coalesce(every)).to_series()
             readings.append(pl.select(pl.when(dated).then(reading)).to_series())
     most = max((reading.count() for reading in readings), default=0)
     return [reading for reading in readings if reading.count() == most]

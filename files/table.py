@@ -273,9 +273,8 @@ class Table:
 
     def _typed(self, row: int) -> dict[str, Any]:
         """A row's cells as the source has them."""
-        return (
-            self._cells.frame.slice(self._frame[POSITION][int(row)], 1).collect().row(0, named=True)
-        )
+        position = self._frame[POSITION][int(row)]
+        return self._cells.frame.slice(position, 1).collect().row(0, named=True)
 
     def _look_up(
         self, column: str, distinct: pl.Series | None, meaning: pl.Series, *, blank: float
@@ -291,7 +290,6 @@ class Table:
             found = table.scatter(keys.cast(pl.UInt32), meaning).gather(cells.cast(pl.UInt32))
         else:
             pairs = pl.DataFrame({"key": keys, "meaning": meaning})
-            found = cells.to_frame("key").join(pairs, "key", "left", maintain_order="left")[
-                "meaning"
-            ]
+            joined = cells.to_frame("key").join(pairs, "key", "left", maintain_order="left")
+            found = joined["meaning"]
         return found.cast(meaning.dtype).fill_null(blank).to_numpy()

@@ -58,6 +58,8 @@ def test_tuples_of_text_with_commas_stay_apart():
         (1, "1.0"),
         ("01", 1),
         ("1.50", 1.5),
+        ("0,5", 0.5),
+        ("('0,5', a)", (0.5, "a")),
         ("TRUE", True),
         (1, True),
         ("(14, 10, False)", np.array([14, 10, 0])),

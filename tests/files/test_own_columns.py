@@ -162,6 +162,7 @@ def test_bins_on_the_command_line():
         ["1.10.2020", "2.2.2020", "31.12.2019"],
         ["10/1/2020", "2/2/2020", "12/31/2019"],
         ["1 Oct 2020", "2 Feb 2020", "31 Dec 2019"],
+        ["01/2021", "02/2020", "12/2019"],
         ["10:00", "9:30", "08:15:30"],
         [date(2020, 10, 1), date(2020, 2, 1), date(2019, 12, 1)],
         pd.to_timedelta([10, 2, 0], "h"),
@@ -169,7 +170,7 @@ def test_bins_on_the_command_line():
         pd.period_range("2019-12", periods=3, freq="Q")[::-1],
         pd.date_range("2020-01-01", periods=3, tz="Asia/Tokyo")[::-1],
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_dates_and_times_as_steps(steps):
     log = read_log(dated(steps), horizon=3)

@@ -23,6 +23,7 @@ def between(low, high):
 
 
 def test_exact_values():
+    assert ocerl.exact_oce("mean", range(301), ["1/301"] * 301) == 150
     assert ocerl.exact_oce("cvar:0.3", range(1, 8), ["1/7"] * 7) == Fraction(11, 7)
     assert ocerl.exact_oce("mean-variance:1", [0, 2], [0.5, 0.5]) == Fraction(1, 4)
 
@@ -89,7 +90,7 @@ def test_every_arithmetic_has_the_same_operations(ops):
         return float(getattr(result, "mid", result)) == pytest.approx(expected)
 
     half, two, zero = map(ops.number, (Fraction(1, 2), 2, 0))
-    assert near(ops.exp(half), math.exp(0.5)) and near(ops.expm1(half), math.expm1(0.5))
+    assert near(ops.exp(half), math.exp(0.5)) and near(ops.expm1(two), math.expm1(2))
     assert near(ops.log(two), math.log(2)) and near(ops.root(two + 1, half), math.sqrt(3))
     assert near(ops.minimum(half, two), 0.5) and near(ops.maximum(half, two), 2)
     for t, expected in ((half, 0.5), (zero, 2), (-half, 2)):
@@ -155,20 +156,22 @@ def test_an_enclosure_holds_a_peak_at_a_kink_or_an_edge(text, values, exact):
     assert low <= exact <= high < low + Fraction(1, 10**28)
 
 
-@pytest.mark.parametrize("shift", [0, -10, 10])
-def test_an_uncertain_slope_widens_the_enclosure_by_all_that_could_follow(shift):
-    """Intervals cannot tell that a third of the mass balances α = 1/3 on the flat peak, and the
-    kink at 1/3 is straddled. Neither may cost the enclosure its value."""
-    for values, alpha in (
-        ([0, 1, 4], "1/3"),
-        ([0, "1/3", "2/3"], "0.9"),
-        ([-1, "1/3", "5/3"], "0.9"),
-    ):
-        values = [rational(x) + shift for x in values]
-        exact = ocerl.exact_oce(f"cvar:{alpha}", values, ["1/3"] * 3)
-        enclosure = ocerl.oce_enclosure(f"utility:min(t, 0)/({alpha})", values, ["1/3"] * 3)
-        low, high = endpoints(enclosure)
-        assert low <= exact <= high <= low + max(values) - values[1]
+def test_an_uncertain_slope_widens_the_enclosure_by_all_that_could_follow():
+    """The objective rises at 1/3 from b = −9 to −6, which a slope known to ±1/2 cannot show."""
+
+    class Blurred(ocerl.Utility):
+        def slope(self, t, ops=FLOATS):
+            return super().slope(t, ops) + between(-0.5, 0.5)
+
+    ends = endpoints(ocerl.oce_enclosure(Blurred("min(t, 0)"), [-10, -9, -6], ["1/3"] * 3))
+    assert ends == pytest.approx([-28 / 3, -28 / 3 + (1 / 3 + 1 / 2) * 3])
+
+
+def test_a_python_function_works_in_multiprecision_alone():
+    risk = ocerl.Utility(lambda t: min(2 * t, t / 2))
+    assert risk.u(mp.mpf(-1), multiprecision()) == -2
+    with pytest.raises(InputError, match="as text"):
+        ocerl.oce_enclosure(risk, [0, 1], [0.5, 0.5])
 
 
 def test_a_root_has_no_value_below_its_domain():

@@ -41,11 +41,6 @@ FINE_GRID = 1 / 16
 EPISODES = 10.0 ** np.arange(1, 19)
 """The values of K to choose from. A count table costs the same to sample at each."""
 
-_OPTIONS: dict[str, dict[str, Any]] = {
-    "oce-3.2-repaired-random": {"random_rewards": True},
-    "ent-5.2": {"theorem": "5.2"},
-}
-
 
 @dataclass(frozen=True, eq=False)
 class Trials:
@@ -182,7 +177,7 @@ class TheoremTrial:
         claimed, sizes = self.statement, dict(problem.sizes)
         if self.learner.grid:
             step, sizes["epsilon"] = _grid(self.learner, problem)
-            if _OPTIONS.get(claimed.id, {}).get("random_rewards"):
+            if claimed.options.get("random_rewards"):
                 sizes["outcomes"] = sizes["S"] * round(1 / step + 1)
         if claimed.norms and claimed.norms.covered:
             model = LinearMDP.one_hot(problem.mdp)
@@ -230,7 +225,7 @@ class TheoremTrial:
         # A closed form in C* spends half of δ on the norms of the features.
         share = 2 if claimed.norms and not (claimed.norms.covered or self.measured) else 1
         own = self.options(trials.problem) if callable(self.options) else self.options
-        options = {**_OPTIONS.get(claimed.id, {}), **own, **options}
+        options = {**claimed.options, **own, **options}
         seed = int(trials.rng.integers(1 << 30))
         return trials.fit(self.learner, delta=delta / share, seed=seed, **options)
 

@@ -14,6 +14,7 @@ from itertools import chain, groupby
 from typing import Any, Self
 
 import numpy as np
+from sympy import Basic
 
 from ocerl.algorithms.learn import learn
 from ocerl.algorithms.learners import Learner, learner_named
@@ -225,7 +226,9 @@ class TheoremTrial:
         # A closed form in C* spends half of δ on the norms of the features.
         share = 2 if claimed.norms and not (claimed.norms.covered or self.measured) else 1
         own = self.options(trials.problem) if callable(self.options) else self.options
-        options = {**claimed.options, **own, **options}
+        # The learner works out its own constants, so that it can be held against the calculator's.
+        switches = {name: x for name, x in claimed.options.items() if not isinstance(x, Basic)}
+        options = {**switches, **own, **options}
         seed = int(trials.rng.integers(1 << 30))
         return trials.fit(self.learner, delta=delta / share, seed=seed, **options)
 

@@ -21,7 +21,7 @@ from ocerl.mdp.policy import BudgetPolicy, MarkovPolicy
 from ocerl.risk.spelling import parse_risk
 from ocerl.risk.utilities import Entropic, Risk
 from ocerl.verify.evidence.problem import Problem
-from ocerl.verify.evidence.trials import DELTA, TheoremTrial
+from ocerl.verify.evidence.trials import DELTA, TheoremTrial, deals_shares
 
 ENDLESS = 1e100
 """A number of episodes at which only the grid's share of a bound is left."""
@@ -193,11 +193,11 @@ def slack(
 
 
 def slacks(*, trials: int = 200) -> Iterator[Slack]:
-    """Measure every upper bound of the calculator, under one or two risks that it covers."""
+    """Measure each upper bound that trials can run, under one or two risks that it covers."""
     cases = [
         (each, risk)
         for each in statements()
-        if each.side == "upper"
+        if each.side == "upper" and not deals_shares(each)
         for risk in (("entropic:-1",) if each.family is Entropic else ("mean", "cvar:0.9"))
     ]
     return (slack(*case, trials=trials) for case in progress(cases, "Measuring"))

@@ -31,9 +31,12 @@ def test_a_bound_of_zero_has_no_exponent():
     assert math.isnan(measured.exponents["K"].bound) and "| 0 |" in measured.row()
 
 
-def test_a_lower_bound_is_refused():
-    with pytest.raises(InputError, match="lower bound"):
-        slack("oce-4.1", "mean")
+@pytest.mark.parametrize(
+    ("claim", "reason"), [("oce-4.1", "lower bound"), ("oce-linear-shares", "whole logs")]
+)
+def test_a_bound_whose_learner_trials_cannot_run_is_refused(claim, reason):
+    with pytest.raises(InputError, match=reason):
+        slack(claim, "mean")
 
 
 def test_a_budget_grid_does_not_hide_the_rate():

@@ -20,6 +20,7 @@ from ocerl.algorithms.learn import learn
 from ocerl.algorithms.learners import Learner, learner_named
 from ocerl.base.arrays import Floats
 from ocerl.base.errors import InputError
+from ocerl.bounds import symbols
 from ocerl.bounds.calculator.bound import bound as calculate
 from ocerl.bounds.catalogue import Stated, statement
 from ocerl.bounds.statement import Statement
@@ -141,6 +142,11 @@ def _grid(learner: Learner, problem: Problem) -> tuple[float, float]:
     return FINE_GRID, FINE_GRID
 
 
+def deals_shares(theorem: Statement) -> bool:
+    """Whether its learner gives each step its own episodes, which a count table cannot supply."""
+    return theorem.norms is not None and theorem.norms.episodes != symbols.K
+
+
 @dataclass(frozen=True)
 class TheoremTrial:
     """An upper bound of the calculator, with the learner that it speaks of."""
@@ -157,6 +163,11 @@ class TheoremTrial:
     def __post_init__(self) -> None:
         if self.statement.side != "upper":
             raise InputError(f"{self.statement.id} is a lower bound; pass one such as oce-3.1")
+        if deals_shares(self.statement):
+            raise InputError(
+                f"the learner of {self.statement.id} needs whole logs, and trials sample count "
+                "tables; pass the theorem for finitely many states"
+            )
 
     @cached_property
     def statement(self) -> Statement:

@@ -28,8 +28,10 @@ _LOOK_GROWTH = 1.04
 _NEWTON_STEPS = 12
 _ROUNDING = 1e-14
 """More than floating point can add to a bound, as a share of it."""
+_BOLDEST = 12
+"""The largest odds λ/(1 − λ) that a pilot may suggest, since it can miss a rare loss."""
 _AROUND_PILOT = {1 / 16: 0.01, 1 / 4: 0.04, 0.6: 0.25, 1: 0.5, 1.6: 0.15, 4: 0.04, 16: 0.01}
-"""Multiples of the odds λ/(1 − λ) that suit a pilot sample, each with its share of the wealth."""
+"""Multiples of the odds that suit a pilot sample, each with its share of the wealth."""
 
 
 @dataclass(frozen=True)
@@ -117,11 +119,11 @@ def tuned_bet(pilot: Sample, risk: Risk, returns: Range, delta: float) -> Bet:
     """The best bet on a sample that is like `pilot`, in its size too."""
     trials, lowest = np.arange(len(pilot.counts)), returns[0]
 
-    def promise(budget: Floats) -> tuple[Floats, Floats, Floats]:
-        mean, odds = _rough_bound(_gains(pilot, risk, lowest, budget), pilot.counts, delta)
-        look = mean.argmax(axis=-1)
-        value = _value(mean[trials, look], pilot, risk, lowest, budget)
-        return value, odds[trials, look], pilot.sizes[trials, look]
+    def promise(budget: Floats) -> tuple[Floats, Floats, Ints]:
+        """The bound on the risk, that on the mean of Y, and the look that gives them."""
+        means = _rough_bound(_gains(pilot, risk, lowest, budget), pilot.counts, delta)
+        mean = means.max(axis=-1)
+        return _value(mean, pilot, risk, lowest, budget), mean, means.argmax(axis=-1)
 
     best = low = np.full(len(trials), lowest)
     high = pilot.returns.max(axis=-1)
@@ -132,8 +134,13 @@ def tuned_bet(pilot: Sample, risk: Risk, returns: Range, delta: float) -> Bet:
     if not risk.time_consistent:  # The best b is often a return itself, as CVaR's quantile is.
         atom = pilot.returns[trials, abs(pilot.returns - best[:, None]).argmin(axis=-1)]
         best = np.where(promise(atom)[0] >= promise(best)[0], atom, best)
-    value, odds, episodes = promise(best)
-    around = np.outer(odds, list(_AROUND_PILOT))
+    value, mean, look = promise(best)
+    ratios = _gains(pilot, risk, lowest, best) / np.maximum(mean, 1e-300)[:, None]
+    episodes = pilot.sizes[trials, look]
+    odds = np.geomspace(0.1 / np.sqrt(np.maximum(episodes, 1)), _BOLDEST, 40, axis=-1)
+    won = (odds / (1 + odds))[:, None] * (ratios.clip(max=1e100) - 1)[..., None]
+    growth = (pilot.counts[trials, look, None] @ np.log1p(won))[:, 0]
+    around = np.outer(odds[trials, growth.argmax(axis=-1)], list(_AROUND_PILOT))
     stakes = Stakes(around / (1 + around), np.array(list(_AROUND_PILOT.values())))
     return Bet(best, stakes, episodes, value)
 
@@ -182,7 +189,7 @@ def lower_mean(y: Floats, sample: Sample, stakes: Stakes, delta: float) -> Float
     shares = stakes.shares * (1 if sample.shares is None else sample.shares[:, None])
     top = np.maximum(y.max(axis=-1), 1e-300)
     y = y / top[:, None]
-    m = np.maximum(_rough_bound(y, sample.counts, delta)[0].max(axis=-1), 1e-200)
+    m = np.maximum(_rough_bound(y, sample.counts, delta).max(axis=-1), 1e-200)
     found = np.zeros(len(m))
     for _ in range(_NEWTON_STEPS):
         won = stake * (y / m[:, None] - 1)[..., None]
@@ -234,8 +241,8 @@ def _anchor(sample: Sample, risk: Risk, lowest: float, budget: Floats) -> Floats
     return np.full(len(sample.returns), lowest) if risk.is_oce else sample.returns.max(axis=-1)
 
 
-def _rough_bound(y: Floats, counts: Floats, delta: float) -> tuple[Floats, Floats]:
-    """[trials, looks]: nearly the best bound on the mean, from two moments, and its odds."""
+def _rough_bound(y: Floats, counts: Floats, delta: float) -> Floats:
+    """[trials, looks]: nearly the best bound on the mean, from two moments."""
     top = np.maximum(y.max(axis=-1, keepdims=True), 1e-300)
     n, y = np.maximum(counts.sum(axis=-1), 1e-9), y / top
     below = 1 - y[..., None]  # Moments about the top keep their digits if most draws are near it.
@@ -243,8 +250,7 @@ def _rough_bound(y: Floats, counts: Floats, delta: float) -> tuple[Floats, Float
     mean = np.maximum((counts @ y[..., None])[..., 0] / n, 1e-100)
     price = np.expm1(np.minimum(-np.log(delta) / n, 100))
     spread = np.maximum(square - gap**2, 0) / mean**2
-    odds = np.sqrt(2 * price / (spread + price / 20))
-    return top * mean / (1 + price + np.sqrt(2 * price * spread)), odds
+    return np.asarray(top * mean / (1 + price + np.sqrt(2 * price * spread)))
 
 
 def rounded_down(x: Floats, levels: int) -> tuple[Floats, Ints]:

@@ -10,7 +10,7 @@ from ocerl.mdp.log import Log
 
 Data = TypeVar("Data", bound=Log | Counts)
 
-TRAINING_SHARE = 1 / 3
+TRAINING_SHARE = 0.3
 """The share of the episodes that chooses a policy."""
 PILOT_SHARE = 1 / 8
 """The share that tunes the bet, where the policy is given."""
@@ -38,7 +38,7 @@ def split(data: Data, share: float, seed: int) -> tuple[Data, Data]:
         if not can_split(data):
             raise InputError(
                 "replay needs two independent parts of the episodes, and this count table cannot "
-                "be split; pass the log itself, or make the table with parts=(1/3, 2/3)"
+                "be split; pass the log itself, or make the table with parts=(0.3, 0.7)"
             )
         return data.parts or data.counts(parts=shares, seed=seed).parts  # type: ignore[return-value]
     assert isinstance(data, Log)

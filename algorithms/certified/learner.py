@@ -6,6 +6,7 @@ from typing import Any, cast
 from ocerl.algorithms.certified.certificate import Method
 from ocerl.algorithms.certified.held_out import can_split
 from ocerl.algorithms.certified.question import UNBOUNDED, Question, Range
+from ocerl.algorithms.certified.replay.listing import can_list, listed
 from ocerl.algorithms.certified.summary import CertifiedFit
 from ocerl.base.errors import InputError
 from ocerl.mdp.counts import Counts
@@ -56,7 +57,8 @@ def certified(
         terminal_value=terminal_value,
         epsilon=epsilon,
     )
-    return CertifiedFit._of(data, _method(method, data, question).learn(data, question))
+    module, data = _method(method, data, question)
+    return CertifiedFit._of(data, module.learn(data, question))
 
 
 def certify(
@@ -141,12 +143,17 @@ def certify(
         )
     method = "sets" if method == "auto" and not independent else method
     random = not getattr(policy, "deterministic", False)
-    found = _method(method, log, question, random=random).certify(log, policy, question)
-    return CertifiedFit._of(log, found)
+    module, log = _method(method, log, question, random=random)
+    return CertifiedFit._of(log, module.certify(log, policy, question))
 
 
-def _method(name: str, data: Log | Counts, question: Question, *, random: bool = False) -> Method:
-    """The method asked for. "auto" goes by the question and the log's size, never its outcomes."""
+def _method(
+    name: str, data: Log | Counts, question: Question, *, random: bool = False
+) -> tuple[Method, Log | Counts]:
+    """The method asked for, and the data in the form that suits it.
+
+    "auto" goes by the question and the log's size, and never by its outcomes.
+    """
     if name not in ("auto", *METHODS):
         raise InputError(f"unknown method {name!r}; pass auto or one of {', '.join(METHODS)}")
     of_the_return = _is_risk_of_the_return(question, random)
@@ -162,7 +169,9 @@ def _method(name: str, data: Log | Counts, question: Question, *, random: bool =
             "a certificate needs states that recur, and this log's seem continuous; bin them "
             "with --bins (in Python, read_log(..., bins=))"
         )
-    return cast(Method, import_module(f"{__package__}.{METHODS[name]}.method"))
+    if name == "replay" and isinstance(data, Counts) and can_list(data):
+        data = listed(data, question.seed)
+    return cast(Method, import_module(f"{__package__}.{METHODS[name]}.method")), data
 
 
 def _is_risk_of_the_return(question: Question, random: bool) -> bool:
@@ -176,7 +185,7 @@ def _is_risk_of_the_return(question: Question, random: bool) -> bool:
 def _replay_suits(data: Log | Counts, question: Question) -> bool:
     if question.reward_range == UNBOUNDED or (isinstance(data, Log) and data.adaptive):
         return True
-    if isinstance(data, Counts):
+    if isinstance(data, Counts) and not can_list(data):
         # A table is replayed step by step, and on few states that loses more than it gains.
         # Only a sampled table has a number of states that is known before its outcomes.
         many_states = data.markov_logger and len(data.states) > data.horizon

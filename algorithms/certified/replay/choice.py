@@ -61,6 +61,23 @@ class Frequencies:
         chance = tally.count / rows[tally.law]
         return cls(tally.law, arrival, tally.reward, chance, rows.reshape(shape)[:, :, None])
 
+    @cached_property
+    def scarcity(self) -> Floats:
+        """[trials, S, 1, A]: 1/n for an action with n rows, less that of its state's usual action.
+
+        Each n is first moved toward its state's average, by the share of the scatter that chance
+        explains. So an even logger leaves no action scarcer than another.
+        """
+        seen = self.rows > 0
+        actions = seen.sum(axis=-1, keepdims=True)
+        average = self.rows.sum(axis=-1, keepdims=True) / np.maximum(actions, 1)
+        excess = seen * (self.rows - average)
+        scatter = (excess**2 / np.maximum(average, 1)).sum(axis=(1, 3), keepdims=True)
+        by_chance = np.maximum(actions - 1, 0).sum(axis=1, keepdims=True)
+        real = 1 - by_chance / np.maximum(scatter, np.maximum(by_chance, 1))
+        n = np.maximum(average + real * excess, 1)
+        return np.asarray(1 / n - 1 / n.max(axis=-1, keepdims=True))
+
     def mean(self, x: Floats) -> Floats:
         """[laws]: the mean of a number for each outcome."""
         return np.bincount(self.law, self.chance * x, self.rows.size).astype(np.float64)
@@ -129,10 +146,9 @@ class Planner:
             rows = self._laws[h - 1].rows
             worst = sure(self._floor(h) * (1 if window is None else objective.weight(h)))
             value = shrunk(*Q, rows)
-            seen, n = rows > 0, np.maximum(rows, 1)
+            seen = rows > 0
             at_stake = np.maximum(greedy(value, seen)[0] - worst, 0)[..., None]
-            extra_doubt = 1 / n - 1 / n.max(axis=-1, keepdims=True)
-            V, action = greedy(value - caution * at_stake * extra_doubt, seen)
+            V, action = greedy(value - caution * at_stake * self._laws[h - 1].scarcity, seen)
             V = np.where(seen.any(axis=-1), V, worst)
             return V, self._habits.filled(h, action, rows)
 
@@ -156,6 +172,13 @@ class Planner:
             resolution=logged_resolution(self._rewards),
         )
         return policy, value.max(axis=-1)
+
+    @property
+    def scarcity(self) -> float:
+        """The scarcity of a state's scarcest action, on average over the rows."""
+        steps = set(self._laws)
+        total = sum((step.scarcity.max(axis=-1) * step.rows.sum(axis=-1)).sum() for step in steps)
+        return float(total / max(sum(step.rows.sum() for step in steps), 1))
 
     @property
     def span(self) -> float:

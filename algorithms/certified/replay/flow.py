@@ -71,8 +71,7 @@ class Flow:
         ends, demand = self._flow(policy, masses, 1, levels=64)
         h, trial, state, action = np.nonzero(demand[..., : self._visits.shape[-1]])
         rows, wanted = self._visits[h, trial, state, action], demand[h, trial, state, action]
-        noise = self._rng.standard_normal(len(rows)) * np.sqrt(rows * scale * (1 + scale))
-        supply, wanted = np.maximum(scale * rows + noise, 0), wanted / _TRICKLE
+        supply, wanted = scale * rows, wanted / _TRICKLE
         sizes = np.geomspace(1, max(scale * self._counts.episodes, 1), 8)
         sizes = np.union1d(sizes, np.maximum(sizes[-1] / 1.2 ** np.arange(40), 1))
         short = [

@@ -8,7 +8,7 @@ Guarantee. Theorem 3 of docs/proofs/replay.md, at every K, for any risk of the w
 """
 
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -30,7 +30,11 @@ from ocerl.mdp.policy import BudgetPolicy, Policy
 if TYPE_CHECKING:
     from ocerl.algorithms.certified.replay.walkers import Replay
 
-CAUTIONS = (0.02, 0.1, 0.4, 1.5)
+CAUTIONS = (0.6, 2.0)
+_SCARCE, _SHARE_IF_SCARCE = 0.02, 0.42
+"""If the training part shows that some actions have few rows, it is extended to this share."""
+_VALUE_WEIGHT = 2
+"""A policy's value counts once in its certificate, and once more for its own sake."""
 _PILOT_ROWS = 300_000
 """A larger training part is tried out on about this many of its rows."""
 _HOPELESS = 3
@@ -49,6 +53,9 @@ def learn(data: Log | Counts, question: Question) -> Certificate:
     """Choose a policy on the training episodes, and certify it on the others."""
     parts = _Parts(data, question, TRAINING_SHARE)
     planner = Planner(table_of(parts.training), question, parts.steps)
+    if isinstance(data, Log) and planner.scarcity > _SCARCE:
+        parts = _Parts(data, question, _SHARE_IF_SCARCE)
+        planner = Planner(table_of(parts.training), question, parts.steps)
     candidates: list[Candidate] = []
     for caution in CAUTIONS:
         policy, value = planner.plan(question, caution)
@@ -57,7 +64,7 @@ def learn(data: Log | Counts, question: Question) -> Certificate:
         if question.endless:
             policy = for_ever(policy, partial(planner.policy, caution=caution), question)
         bet, shortfall = parts.try_out(policy)
-        score = value - np.minimum(shortfall, _HOPELESS * planner.span)
+        score = _VALUE_WEIGHT * value - np.minimum(shortfall, _HOPELESS * planner.span)
         candidates.append(Candidate(policy, bet, score))
     return parts.certificate(*_best(candidates))
 
@@ -97,8 +104,12 @@ class _Parts:
         if isinstance(pilot, Log) and (rows := len(pilot.step)) > _PILOT_ROWS:
             pilot = pilot.only(np.arange(_PILOT_ROWS))
         self.steps = question.steps(rows)
-        self._pilot = _replayer(pilot, question, self.steps, self._rng)
+        self._pilot_data = pilot
         self._scale = self._held_out.episodes / self.training.episodes * max(rows / _PILOT_ROWS, 1)
+
+    @cached_property
+    def _pilot(self) -> "Flow | Replay":
+        return _replayer(self._pilot_data, self._question, self.steps, self._rng)
 
     def try_out(self, policy: Policy) -> tuple[Bet, Floats]:
         """The bet for a policy, and how far its certificate should fall short of its value."""

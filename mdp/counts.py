@@ -8,9 +8,9 @@ from itertools import accumulate, pairwise
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from ocerl.base.arrays import Floats, Ints, distribution, generator, step_index, sums, whole
+from ocerl.base.arrays import Floats, Ints, distribution, floats, generator, step_index, sums, whole
 from ocerl.base.errors import InputError
 from ocerl.base.limits import MAX_EPISODES, MAX_PARTS, require_room
 from ocerl.mdp.laws import multinomial
@@ -136,6 +136,43 @@ class Counts:
         for size in sizes[:-1]:
             tables += _split(tables.pop(), size, rng)
         return replace(self, parts=tuple(tables))
+
+    def subsample(self, visits: ArrayLike, *, seed: int | np.random.Generator = 0) -> Self:
+        """Keep a random subset of the transitions from each step and state.
+
+        Args:
+            visits: How many to keep, as an array [H, S]. A state that has fewer keeps all.
+            seed: A seed or a numpy generator.
+
+        Returns:
+            The counts of the kept transitions, which no longer make whole episodes.
+
+        Raises:
+            InputError: The array has another shape or a negative entry, or the table is a batch.
+
+        Examples:
+            >>> import ocerl
+            >>> table = ocerl.Counts.sample(ocerl.instances.appendix_f(horizon=1), episodes=10)
+            >>> table.subsample([[4, 4, 4]]).visits(1).sum(axis=1)
+            array([4., 0., 0.])
+        """
+        wanted, rng = np.floor(floats(visits, "visits")), generator(seed)
+        shape = (self.horizon, len(self.states))
+        if self.batch or wanted.shape != shape or not (wanted >= 0).all():
+            raise InputError(
+                f"subsample takes one table, and numbers of 0 or more in shape {shape}"
+            )
+        steps = []
+        for step, most in zip(self.steps, wanted, strict=True):
+            kept = step.laws.weights.copy()
+            seen = np.flatnonzero(kept)
+            counts, state = kept.flat[seen], step.laws.locate(seen)[0] // len(self.actions)
+            # The smaller side is drawn, which cannot run out even where floats round the counts.
+            excess = np.maximum(step.totals.sum(axis=1) - most, 0)
+            drawn = _subset(rng, counts, state, np.minimum(most, excess))
+            kept.flat[seen] = np.where((most < excess)[state], drawn, counts - drawn)
+            steps.append(step.reweighted(kept))
+        return replace(self, steps=tuple(steps), parts=(), markov_logger=False)
 
     @classmethod
     def sample(

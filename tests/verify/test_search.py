@@ -5,8 +5,9 @@ import pytest
 
 import ocerl
 from ocerl.risk.utilities import CVaR, Mean
+from ocerl.verify.search.aims import Aim, Candidate
 from ocerl.verify.search.instance import Arm, Instance, State
-from ocerl.verify.search.moves import Space, simpler
+from ocerl.verify.search.moves import Shape, Space, simpler
 
 SHORT = {"max_horizon": 3}
 
@@ -126,20 +127,46 @@ def test_a_seed_fixes_the_result():
     assert first == second
 
 
-def test_the_weak_spot_is_a_rare_state_only_where_the_risk_weighs_it():
-    chain = State((Arm(1, 1, 0, 0.1), Arm(0, 1, 0, 0.1)), trust=1)
-    safe = State((Arm(1, 1, 1, 0),) * 2, trust=1)
+def test_the_log_is_aimed_at_a_rare_state_only_where_the_risk_weighs_it():
+    chain = State((Arm(1, 1, 0, 0.1), Arm(0, 1, 0, 0.1)), odds=math.inf)
+    safe = State((Arm(1, 1, 1, 0),) * 2, odds=math.inf)
     averse, neutral = (Instance((chain, safe), 5, risk, "dynamic") for risk in (CVaR(0.1), Mean()))
-    assert averse.weak_spot(wrong=False) == pytest.approx(1e-4)
-    assert neutral.weak_spot(wrong=False) == 1
+    assert Candidate(averse, Aim.MISS, 1).episodes == 10_000
+    assert Candidate(neutral, Aim.MISS, 1).episodes == 1
 
 
-def test_every_variation_and_simplification_is_a_valid_model():
-    space = Space([CVaR(0.3), CVaR(0.1), Mean()], [1, 2, 4], "dynamic", np.random.default_rng(0))
-    for _ in range(10):
-        instance = space.vary(space.draw())
+def test_the_episodes_follow_the_aim():
+    near_tie = State((Arm(1, 0, 0, 0), Arm(1, 0, 0, 0, cut=1e-3)), odds=1e12 - 1)
+    instance = Instance((near_tie,), 1, Mean(), "dynamic")
+    assert [Candidate(instance, aim, 2).episodes for aim in Aim] == [2, 2e12, 2e6]
+
+
+@pytest.mark.parametrize("shape", Shape)
+def test_every_move_gives_a_model_whose_copies_change_no_value(shape):
+    space = Space(
+        risks=[CVaR(0.3), Mean()],
+        horizons=[1, 2, 4],
+        objective="dynamic",
+        rng=np.random.default_rng(0),
+        max_states=99,
+        max_pairs=999,
+        max_cells=999,
+        random_rewards=True,
+        random_start=True,
+    )
+    for aim in [*Aim] * 3:
+        varied = space.vary(space.draw(aim, shape))
+        instance = space.stretch(varied)(varied).instance
         for each in (instance, *simpler(instance)):
-            assert each.mdp.horizon == each.horizon and len(each.mdp.states) == len(each.states)
+            mdp, problem = each.mdp, each.problem
+            assert (mdp.horizon, len(mdp.states), len(mdp.actions)) == (
+                each.horizon,
+                each.S,
+                each.A,
+            )
+            assert problem.optimum.value == pytest.approx(each.core.problem.optimum.value)
+            assert problem.loss(ocerl.MarkovPolicy.from_actions(mdp, each.best)) < 1e-12
+            assert problem.blind_loss <= each.worst_loss + 1e-12
 
 
 @pytest.mark.parametrize(

@@ -1,30 +1,36 @@
-"""A user's bound and learner, checked and put in one form."""
+"""The bound and the learner that `falsify` is given, checked and put in one form."""
 
 import inspect
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeGuard
+from typing import Any
 
 import numpy as np
 
-from ocerl.algorithms.fit import Fit
-from ocerl.algorithms.learners import LEARNERS
+from ocerl.algorithms.learners import BOTH, Learner
 from ocerl.base.arrays import Floats, require_delta
-from ocerl.base.errors import InputError
-from ocerl.mdp.counts import Counts
-from ocerl.mdp.policy import MarkovPolicy, Policy
-from ocerl.mdp.solve.induction import checked_objective
-from ocerl.risk.utilities import Risk
+from ocerl.base.errors import InputError, LimitError
+from ocerl.bounds.calculator.model import KnownModel, coverage_of
+from ocerl.bounds.catalogue import Stated
+from ocerl.bounds.statement import DETERMINISTIC_REWARDS, FIXED_START, Assumption, Statement
+from ocerl.mdp.counts import Parts
+from ocerl.mdp.solve.objective import ObjectiveName, checked_objective
+from ocerl.risk.utilities import CVaR, Entropic, Mean, MeanVariance, Risk
 from ocerl.verify.evidence.problem import Problem
 from ocerl.verify.evidence.trials import TheoremTrial, Trials
+from ocerl.verify.outside import call, keywords_of
+from ocerl.verify.outside_learner import AnyLearner, as_learner
 
 Formula = Callable[..., Any]
-"""A bound, as a function of any of the keywords in `PARAMETERS`."""
-UserLearner = Callable[[Counts, Risk], Any]
-"""From one count table to a `Fit`, a policy, or the action indices [H, S]."""
+"""A bound, as a function of any of the keywords in `SIZES` and `FINER`."""
 
-PARAMETERS = ("H", "S", "A", "K", "c_star", "delta", "risk")
+SIZES = ("H", "S", "A", "K", "c_star", "delta", "risk")
+FINER = ("d", "c_clipped", "n_star", "model", "logging_policy")
+"""A function that takes `**keywords` gets all of `SIZES`, and these only if it names them."""
+
+RISKS = (Mean(), *map(CVaR, (0.5, 0.1, 0.01, 0.001)), Entropic(-1), Entropic(-5), MeanVariance(1))
+ENTROPIC_RISKS = tuple(map(Entropic, (-1, -0.1, 0.1, 1)))
 
 
 @dataclass(frozen=True)
@@ -32,58 +38,108 @@ class Conjecture:
     """With probability 1 − δ, the learner's deployed policy loses at most the bound."""
 
     bound: TheoremTrial | Formula
-    learner: TheoremTrial | str | UserLearner
-    objective: str
+    rival: Learner | None
+    """The learner, unless it is the theorem's own."""
     delta: float
 
     @classmethod
     def read(
-        cls,
-        bound: str | Formula,
-        learner: str | UserLearner | None,
-        objective: str | None,
-        delta: float,
+        cls, bound: str | Stated | Formula, learner: AnyLearner | None, parts: Parts, delta: float
     ) -> "Conjecture":
-        """Check the user's arguments, and fill in what a theorem or a learner implies."""
+        """Check the user's arguments."""
         require_delta(delta)
-        stated = TheoremTrial(bound) if isinstance(bound, str) else _checked_formula(bound)
-        offered: tuple[str, ...] = ("dynamic", "static")
-        runner: TheoremTrial | str | UserLearner
-        if isinstance(learner, str) and learner.lower() in LEARNERS:
-            runner, offered = learner.lower(), LEARNERS[learner.lower()].objectives
-        elif _takes(learner, "counts", "risk"):
-            runner = learner
-        elif learner is None and isinstance(stated, TheoremTrial):
-            runner = stated
-        else:
+        is_theorem = isinstance(bound, str | Statement) or hasattr(bound, "statement")
+        stated: Any = bound
+        if learner is None and not (is_theorem and parts == 1):
             raise InputError(
-                f"the bound needs a learner, not {learner!r}; pass a function of (counts, risk) or "
-                f"one of {', '.join(LEARNERS)}"
+                "the bound needs a learner; pass learner=, as a name such as doce-pvi or as a "
+                "function of (counts, risk)"
             )
-        if isinstance(stated, TheoremTrial):
-            if stated.objective not in offered:
-                raise InputError(
-                    f"{bound} is about the {stated.objective} objective; {learner} is not"
-                )
-            offered = (stated.objective,) if objective is None else stated.learner.objectives
-        chosen = offered if objective is None else (checked_objective(objective),)
-        if len(chosen) > 1 or chosen[0] not in offered:
-            raise InputError(f"pass objective={' or '.join(map(repr, offered))}")
-        return cls(stated, runner, chosen[0], delta)
+        rival = None if learner is None else as_learner(learner, parts)
+        return cls(TheoremTrial(stated) if is_theorem else _checked(stated), rival, delta)
+
+    @property
+    def statement(self) -> Statement | None:
+        """The theorem, unless the bound is a bare function."""
+        return self.bound.statement if isinstance(self.bound, TheoremTrial) else None
+
+    @property
+    def learner(self) -> Learner:
+        """The learner that is run."""
+        if self.rival is not None:
+            return self.rival
+        assert isinstance(self.bound, TheoremTrial)
+        return self.bound.learner
+
+    def risks(self) -> list[Risk]:
+        """The risks to try, of those that both the theorem and the learner take."""
+        statement = self.statement
+        either_sign = self.learner.risks == "entropic" or (statement and statement.risk_seeking)
+        risks = [
+            risk
+            for risk in (ENTROPIC_RISKS if either_sign else RISKS)
+            if (risk.is_oce or self.learner.risks != "oce")
+            and (statement is None or statement.under(risk))
+        ]
+        if not risks:
+            raise InputError(f"{self.learner.name} takes no risk that the theorem is about")
+        return risks
+
+    def objective(self, asked: str | None, risks: list[Risk]) -> ObjectiveName:
+        """The objective, where the theorem, the learner and the user leave just one."""
+        statement, learner = self.statement, self.learner
+        stated = BOTH if not statement or statement.objective == "both" else (statement.objective,)
+        offered = [each for each in BOTH if each in stated and each in learner.objectives]
+        if not offered:
+            raise InputError(
+                f"the theorem is about the {stated[0]} objective; {learner.name} is not"
+            )
+        if asked is not None and checked_objective(asked) in offered:
+            return checked_objective(asked)
+        # Where the two objectives agree, the dynamic one is quicker.
+        if asked is None and (len(offered) == 1 or all(risk.time_consistent for risk in risks)):
+            return offered[0]
+        raise InputError(f"pass objective={' or '.join(map(repr, offered))}")
+
+    def allows_random_rewards(self, asked: bool | None) -> bool:
+        """Whether to try random rewards: as asked, or else if the theorem covers them."""
+        return self._can_drop(DETERMINISTIC_REWARDS, asked, "random_rewards")
+
+    def allows_random_start(self, asked: bool | None) -> bool:
+        """The same for a random start."""
+        return self._can_drop(FIXED_START, asked, "random_start")
+
+    def _can_drop(self, assumption: Assumption, asked: bool | None, option: str) -> bool:
+        if asked not in (None, True, False):
+            raise InputError(f"{option} must be True or False, not {asked!r}")
+        if (statement := self.statement) is None:
+            return bool(asked)
+        # A linear theorem is about each start state by itself, and has no random rewards.
+        assumed = statement.norms or any(assumption in x.assumptions for x in statement.forms)
+        if asked and assumed:
+            raise InputError(f"{statement.id} assumes that {assumption.text}; leave out {option}")
+        return not assumed and asked is not False
 
     def limit(self, problem: Problem, episodes: int) -> float:
         """The bound; infinite where it claims nothing."""
         if isinstance(self.bound, TheoremTrial):
             value, applies = self.bound.bound(problem, episodes=episodes, delta=self.delta)
-            return float(value) if applies else math.inf
-        known = {**problem.sizes, "K": float(episodes), "delta": self.delta, "risk": problem.risk}
-        given = {name: known[name] for name in _wanted(self.bound)}
-        if given.get("c_star") == math.inf:
+            return float(value) if applies and not math.isnan(value) else math.inf
+        wanted, sizes = _wanted(self.bound), problem.sizes
+        known = {**sizes, "K": float(episodes), "delta": self.delta, "risk": problem.risk}
+        known |= {"d": sizes["S"] * sizes["A"], "model": problem.mdp}
+        known |= {"logging_policy": problem.logging}
+        if sizes["c_star"] == math.inf and wanted & {"c_star", "c_clipped", "n_star"}:
             return math.inf
+        if wanted & {"c_clipped", "n_star"}:
+            model = KnownModel(problem.mdp, problem.logging)
+            coverage = coverage_of(model, problem.risk, problem.objective)
+            known = {str(symbol): value for symbol, value in coverage.items()} | known
+        given = {name: known[name] for name in sorted(wanted)}
         try:
             with np.errstate(over="ignore", divide="ignore"):
-                value = self.bound(**given)
-        except OverflowError:
+                value = call(self.bound, **given)
+        except LimitError:
             return math.inf
         if np.ndim(value) or not hasattr(value, "__float__") or math.isnan(value):
             raise InputError(f"the bound gave {value!r} at {given}; return one number, or inf")
@@ -93,51 +149,26 @@ class Conjecture:
         self, problem: Problem, episodes: int, *, trials: int, rng: np.random.Generator
     ) -> Floats:
         """The suboptimality on each of `trials` fresh logs."""
-        learner = self.learner
-        if isinstance(learner, TheoremTrial):
-            fit = learner.run(problem, episodes=episodes, trials=trials, delta=self.delta, rng=rng)
-            policy = fit.policy
-        elif isinstance(learner, str):
-            drawn = Trials.of(problem, rng, episodes=episodes, n=trials, algorithm=learner)
-            policy = drawn.fit(learner, delta=self.delta, seed=int(rng.integers(1 << 30))).policy
+        drawn = Trials.of(problem, rng, episodes=episodes, n=trials, algorithm=self.learner)
+        if isinstance(self.bound, TheoremTrial) and self.rival is None:
+            fit = self.bound.fit(drawn, delta=self.delta)
         else:
-            logs = (problem.sample(episodes=episodes, trials=None, rng=rng) for _ in range(trials))
-            policies = (_as_policy(learner(log, problem.risk), problem) for log in logs)
-            return np.array([problem.loss(policy) for policy in policies])
-        return np.asarray(problem.loss(policy))
+            fit = drawn.fit(self.learner, delta=self.delta, seed=int(rng.integers(1 << 30)))
+        return np.asarray(problem.loss(fit.policy))
 
 
-def _wanted(formula: Formula) -> list[str]:
-    parameters = inspect.signature(formula).parameters
-    takes_all = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
-    return [name for name in PARAMETERS if takes_all or name in parameters]
+def _wanted(formula: Formula) -> set[str]:
+    kinds = (each.kind for each in inspect.signature(formula).parameters.values())
+    named = keywords_of(formula).keys() & {*SIZES, *FINER}
+    return named | set(SIZES if inspect.Parameter.VAR_KEYWORD in kinds else ())
 
 
-def _takes(function: Any, *arguments: object) -> TypeGuard[UserLearner]:
-    try:
-        inspect.signature(function).bind(*arguments)
-    except (TypeError, ValueError):
-        return False
-    return True
-
-
-def _checked_formula(formula: Formula) -> Formula:
+def _checked(formula: Formula) -> Formula:
     try:
         inspect.signature(formula).bind(**dict.fromkeys(_wanted(formula)))
     except (TypeError, ValueError) as error:
         raise InputError(
             f"cannot use the bound ({error}); pass a theorem such as 'oce-3.1', or a function of "
-            f"any of {', '.join(PARAMETERS)}"
+            f"any of {', '.join(SIZES + FINER)}"
         ) from None
     return formula
-
-
-def _as_policy(answer: Any, problem: Problem) -> Policy:
-    policy = answer.policy if isinstance(answer, Fit) else answer
-    if isinstance(policy, Policy):
-        return policy
-    if not np.ndim(policy):
-        raise InputError(
-            f"the learner returned {policy!r}; return a Fit, a policy, or action indices [H, S]"
-        )
-    return MarkovPolicy.from_actions(problem.mdp, policy)

@@ -1,76 +1,128 @@
 """The search: climb toward a counterexample, shrink it, and confirm it on fresh logs.
 
-The best instance is kept for each horizon and each way of choosing K. Each step draws a new
-instance or varies a kept one. Keeping them apart matters: a short horizon gives a high ratio at
-once, and a rare path pays only once it is long.
+The best candidate is kept for each aim, shape and horizon. Each step draws a new candidate or
+changes a kept one. Keeping them apart matters: a small model with a short horizon gives a high
+ratio of loss to bound at once, while a rare path pays only once it is long.
 """
 
 import math
 from bisect import bisect
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ocerl.algorithms.learners import LEARNERS
-from ocerl.base.arrays import generator, whole
+from ocerl.base.arrays import Floats, generator, whole
 from ocerl.base.errors import LimitError
-from ocerl.base.limits import MAX_EPISODES, require_room
+from ocerl.base.limits import require_room
+from ocerl.base.progress import working
+from ocerl.bounds.catalogue import Stated
+from ocerl.mdp.counts import Parts
 from ocerl.risk.spelling import parse_risk
-from ocerl.risk.utilities import CVaR, Entropic, Mean, MeanVariance, Risk
+from ocerl.risk.utilities import Risk
 from ocerl.verify.evidence.binomial import FLOAT_TOLERANCE
-from ocerl.verify.evidence.trials import TheoremTrial
-from ocerl.verify.search.conjecture import Conjecture, Formula, UserLearner
-from ocerl.verify.search.instance import Instance
-from ocerl.verify.search.moves import Space, simpler
+from ocerl.verify.outside_learner import AnyLearner
+from ocerl.verify.search.aims import Aim, Candidate
+from ocerl.verify.search.conjecture import Conjecture, Formula
+from ocerl.verify.search.moves import Move, Shape, Space, simpler
 from ocerl.verify.search.outcome import Attempt, Falsification
 
-RISKS = (Mean(), *map(CVaR, (0.5, 0.1, 0.01, 0.001)), Entropic(-1), Entropic(-5), MeanVariance(1))
+INSTANCES = 3000
 HORIZONS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128)
 LONGEST = {"dynamic": 32, "static": 8}
-MISS, GLIMPSE, OFTEN = "miss the best action", "glimpse a wrong action", "see the best one often"
-VISITS = {MISS: (0.3, 1), GLIMPSE: (1, 2), OFTEN: (4, 16, 100, 10**3, 10**4, 10**6)}
-"""Three aims for K, with the number of times that the log then shows the weak spot."""
-CLIMBING, SHRINKING, CONFIRMING = 24, 150, 1000
+MOST_STATES = 1100
+MOST_CELLS = {"dynamic": 8192, "static": 1024}
+"""The most steps × states × actions of a model with copies. A static learner also has budgets."""
+MOST_FEATURES = 48
+SHAPES = (*[Shape.SMALL] * 7, *[Shape.MANY_STATES] * 2, Shape.MANY_ACTIONS)
+SCREENING, CLIMBING, SHRINKING, CONFIRMING = 8, 32, 120, 1000
 """The number of logs that each stage draws for an instance."""
+PROGRESS = 1.05
+"""A ratio counts as higher than another from this factor on."""
 
-Niche = tuple[int, str]
-"""A horizon and an aim."""
+Niche = tuple[Aim, Shape, int]
+"""An aim, a shape and a horizon."""
 
 
 def falsify(
-    bound: str | Formula,
+    bound: str | Stated | Formula,
     risk: Risk | str | None = None,
     *,
-    learner: str | UserLearner | None = None,
+    learner: AnyLearner | None = None,
     objective: str | None = None,
+    parts: Parts = 1,
+    random_rewards: bool | None = None,
+    random_start: bool | None = None,
     delta: float = 0.1,
-    instances: int = 3000,
+    instances: int = INSTANCES,
     max_horizon: int | None = None,
+    max_states: int = MOST_STATES,
     seed: int = 0,
 ) -> Falsification:
     """Look for a model on which a learner loses more than a bound, with probability above δ.
 
-    `bound` is a theorem's id, or a function of any of H, S, A, K, c_star, delta and risk.
-    `learner` is one of ours by name, by default the theorem's, or a function from a count table
-    and a risk to a policy. With no `risk`, the search tries several. It stops at the first
-    confirmed counterexample, or after `instances`. See docs/own-bounds.md.
+    Args:
+        bound: A `Theorem`, the id of one of ours, or a function that returns a number, or
+            `math.inf` where it claims nothing. The function takes any of `H`, `S`, `A`, `d`, `K`,
+            `c_star`, `c_clipped`, `n_star`, `delta`, `risk`, `model` and `logging_policy`.
+        risk: The risk measure. By default the search tries several.
+        learner: By default the theorem's. It may be one of ours by name, a `Learner`, or a function
+            of a count table and a risk that returns action indices [H, S], a policy or a `Fit`.
+            The function is also given `delta`, `features` and `seed`, if it names them.
+        objective: "static" or "dynamic", where nothing else decides it.
+        parts: The number of independent parts in which that function finds the episodes, as
+            `counts.parts`, or the share of each.
+        random_rewards: Whether rewards may be random. By default they are if a theorem covers that.
+        random_start: Whether the start may be random, likewise.
+        delta: The claimed chance of failure, δ. The learner is run with it.
+        instances: How many models to try before giving up.
+        max_horizon: The longest horizon to try, at most 128. By default it is 32 for the dynamic
+            objective, and 8 for the static one.
+        max_states: The most states to try.
+        seed: It fixes the result, unless your learner draws random numbers without its `seed`.
+
+    Returns:
+        The result. If it is `refuted`, its `counterexample` has been made as small as the search
+        could, and then confirmed on fresh logs. Print it to see that, or else what was covered.
+
+    Raises:
+        InputError: If the bound, the learner and the options do not fit together, or if your
+            function raises an error or returns something else than it should.
+        LimitError: If `max_horizon` is above 128.
+
+    Examples:
+        >>> import ocerl
+        >>> result = ocerl.falsify(lambda H, K: H / K, "mean", learner="doce-pvi-repaired")
+        >>> result.refuted, result.counterexample.sizes["H"]
+        (True, 1)
     """
-    conjecture = Conjecture.read(bound, learner, objective, delta)
-    longest = LONGEST[conjecture.objective] if max_horizon is None else max_horizon
-    longest = whole(longest, "max_horizon")
+    conjecture = Conjecture.read(bound, learner, parts, delta)
+    risks = conjecture.risks() if risk is None else [parse_risk(risk)]
+    objective = conjecture.objective(objective, risks)
+    longest = whole(LONGEST[objective] if max_horizon is None else max_horizon, "max_horizon")
     require_room(longest, "max_horizon", "pass a shorter one", limit=HORIZONS[-1])
-    horizons = [*(h for h in HORIZONS if h < longest), longest]
-    risks = _risks(conjecture) if risk is None else [parse_risk(risk)]
-    rng = generator(seed)
-    hunt = _Hunt(conjecture, Space(risks, horizons, conjecture.objective, rng))
+    space = Space(
+        risks=risks,
+        horizons=[*(h for h in HORIZONS if h < longest), longest],
+        objective=objective,
+        rng=generator(seed),
+        max_states=whole(max_states, "max_states"),
+        max_pairs=MOST_FEATURES if conjecture.learner.features else MOST_CELLS[objective],
+        max_cells=MOST_CELLS[objective],
+        random_rewards=conjecture.allows_random_rewards(random_rewards),
+        random_start=conjecture.allows_random_start(random_start),
+    )
+    hunt = _Hunt(conjecture, space)
     found, tried, skipped, most = None, 0, 0, whole(instances, "instances")
-    while found is None and tried < most:
-        tried += 1
-        try:
-            found = hunt.step()
-        except LimitError:  # a long horizon under a steep utility can leave floating-point range
-            skipped += 1
+    with working("Searching", most) as advance:
+        while found is None and tried < most:
+            tried += 1
+            try:
+                found = hunt.step()
+            except LimitError:  # A long horizon under a steep utility can overflow a float.
+                skipped += 1
+            advance()
     sizes = hunt.informative
     return Falsification(
         delta=delta,
@@ -84,18 +136,9 @@ def falsify(
             for name in (sizes[0] if sizes else ())
         },
         risks=tuple(str(each) for each in risks if each in hunt.tested),
+        random_rewards=space.random_rewards,
+        random_start=space.random_start,
     )
-
-
-def _risks(conjecture: Conjecture) -> list[Risk]:
-    """The entropic paper's theorems and learners take only their own risk, but of either sign."""
-    names = [
-        part.statement.algorithm if isinstance(part, TheoremTrial) else part
-        for part in (conjecture.bound, conjecture.learner)
-    ]
-    if any(isinstance(name, str) and LEARNERS[name].risks == "entropic" for name in names):
-        return [Entropic(beta) for beta in (-1, -0.1, 0.1, 1)]
-    return list(RISKS)
 
 
 @dataclass
@@ -105,85 +148,114 @@ class _Hunt:
     kept: dict[Niche, Attempt] = field(default_factory=dict)
     informative: list[dict[str, float]] = field(default_factory=list)
     tested: set[Risk] = field(default_factory=set)
+    promising: tuple[Attempt, Move] | None = None
+    """A move that has just raised the ratio, with what it gave. It is made again next."""
 
     def step(self) -> Attempt | None:
-        """Try one instance; return a counterexample if it leads to one."""
-        instance, episodes, niche = self.propose()
+        """Try one candidate; return a counterexample if it leads to one."""
+        candidate, parent, move = self.propose()
+        instance = candidate.instance
+        niche = candidate.aim, Shape.of(instance), instance.horizon
         record = self.kept[niche].ratio if niche in self.kept else 0
-        attempt = self.attempt(instance, episodes, CLIMBING, to_beat=min(1, record))
-        if attempt.bound < instance.problem.optimum.value:
-            self.informative.append(attempt.sizes)
+        # A candidate must beat its niche's best, or else its parent if the move can be made again.
+        to_beat = min(1, PROGRESS * (min(record, parent.ratio) if parent and move else record))
+        limit = self.conjecture.limit(instance.problem, candidate.episodes)
+        if limit + FLOAT_TOLERANCE < instance.worst_loss:
+            self.informative.append({**instance.problem.sizes, "K": candidate.episodes})
             self.tested.add(instance.risk)
+        if (attempt := self.beating(to_beat, candidate, limit)) is None:
+            return None
         if attempt.ratio > 1:
-            attempt = self.attempt(instance, episodes, SHRINKING)
-            if self.is_broken(attempt):
-                small = self.shrunk(attempt)
-                fresh = self.attempt(small.instance, small.episodes, CONFIRMING)
-                return fresh if fresh.failure_rate_at_least() > self.conjecture.delta else None
-        if attempt.ratio >= record and attempt.ratio > 0:
+            return self.confirmed(attempt)
+        if attempt.ratio > record:
             self.kept[niche] = attempt
+        if parent and move and attempt.ratio > PROGRESS * parent.ratio:
+            self.promising = attempt, move
         return None
 
-    def propose(self) -> tuple[Instance, int, Niche]:
-        """A new instance or a variation of a kept one, and a K for it."""
-        aim = self.space.pick(list(VISITS))
-        space = self.space.of_gambles() if aim == GLIMPSE else self.space
-        parents = [kept.instance for (_, each), kept in self.kept.items() if each == aim]
-        varying = parents and space.rng.random() < 0.6
-        instance = space.vary(space.pick(parents)) if varying else space.draw()
-        if aim == OFTEN and space.pick((True, False)):
-            episodes = self.least_informative(instance)
-        else:
-            share = instance.weak_spot(wrong=aim == GLIMPSE)
-            episodes = _one_digit(space.pick(VISITS[aim]) / share)
-        return instance, episodes, (instance.horizon, aim)
+    def propose(self) -> tuple[Candidate, Attempt | None, Move | None]:
+        """A candidate, with the parent and the move that gave it if that move can be repeated."""
+        space, promising, self.promising = self.space, self.promising, None
+        if promising and space.holds((candidate := promising[1](promising[0].candidate)).instance):
+            return candidate, *promising
+        aim, shape, roll = space.pick(list(Aim)), space.pick(SHAPES), space.rng.random()
+        parents = [kept for niche, kept in self.kept.items() if niche[:2] == (aim, shape)]
+        others = [
+            kept for niche, kept in self.kept.items() if niche[0] == aim and niche[1] != shape
+        ]
+        if others and roll < 0.1:
+            candidate = space.pick(others).candidate
+            reshaped = space.shaped(candidate.instance, shape)
+            return replace(candidate, instance=reshaped), None, None
+        if parents and roll < 0.7:
+            parent = max(space.pick(parents), space.pick(parents), key=lambda each: each.ratio)
+            move = space.stretch(parent.candidate) if space.rng.random() < 0.5 else None
+            candidate = (move or space.vary)(parent.candidate)
+            if space.holds(candidate.instance) and candidate != parent.candidate:
+                return candidate, parent, move
+        candidate = space.draw(aim, shape)
+        if aim is Aim.BLUR and space.rng.random() < 0.2:
+            candidate = self.barely_informative(candidate)
+        return candidate, None, None
 
-    def least_informative(self, instance: Instance) -> int:
-        """The power of ten at which the bound first falls well below V*, or the largest K."""
-        problem, powers = instance.problem, [10**n for n in range(19)]
-        goal = problem.optimum.value / self.space.pick((2, 10, 100))
+    def barely_informative(self, candidate: Candidate) -> Candidate:
+        """At the power of ten where the bound first falls well below the worst loss."""
+        problem, powers = candidate.instance.problem, [10**n for n in range(19)]
+        goal = candidate.instance.worst_loss / self.space.pick((2, 10, 100))
         first = bisect(powers[:-1], False, key=lambda K: self.conjecture.limit(problem, K) < goal)
-        return int(powers[first])
+        return candidate.with_episodes(powers[first])
 
-    def attempt(
-        self, instance: Instance, episodes: int, trials: int, *, to_beat: float = 1
-    ) -> Attempt:
-        """Run the learner on fresh logs, unless even losing all of V* falls short of `to_beat`."""
-        conjecture, problem = self.conjecture, instance.problem
-        limit = conjecture.limit(problem, episodes)
-        if limit == math.inf or problem.optimum.value <= to_beat * limit:
-            return Attempt(instance, episodes, limit, 0, 0, 0)
-        losses = conjecture.losses(problem, episodes, trials=trials, rng=self.space.rng)
-        # A little more than δ of the runs must fail, or no sample of this size would show it.
-        loss = float(np.quantile(losses, 0.9 * (1 - conjecture.delta), method="lower"))
+    def beating(self, ratio: float, candidate: Candidate, limit: float) -> Attempt | None:
+        """The candidate's attempt, if it beats this ratio. Most are dropped after a few logs."""
+        needed = (ratio * limit if limit > 0 else limit) + FLOAT_TOLERANCE
+        if limit == math.inf or candidate.instance.worst_loss <= needed:
+            return None
+        if self.losses(candidate, SCREENING).max() <= needed:
+            return None
+        attempt = self.attempt(candidate, limit, CLIMBING)
+        if attempt.ratio > 1:
+            attempt = self.attempt(candidate, limit, SHRINKING)
+        return attempt if attempt.ratio > ratio else None
+
+    def losses(self, candidate: Candidate, trials: int) -> Floats:
+        """The suboptimality on fresh logs, which are drawn in batches that fit in memory."""
+        problem, K, rng = candidate.instance.problem, candidate.episodes, self.space.rng
+        batches = np.diff([*range(0, trials, SHRINKING), trials]).tolist()
+        losses = [self.conjecture.losses(problem, K, trials=n, rng=rng) for n in batches]
+        return np.concatenate(losses)
+
+    def attempt(self, candidate: Candidate, limit: float, trials: int) -> Attempt:
+        """Hold the learner's losses on fresh logs against the bound."""
+        losses = self.losses(candidate, trials)
+        # Somewhat more than δ of the runs must fail, or no sample of this size would show it.
+        loss = float(np.quantile(losses, 0.88 * (1 - self.conjecture.delta), method="lower"))
         failures = int((losses > limit + FLOAT_TOLERANCE).sum())
-        return Attempt(instance, episodes, limit, loss * (loss > FLOAT_TOLERANCE), failures, trials)
+        return Attempt(candidate, limit, loss * (loss > FLOAT_TOLERANCE), failures, trials)
 
-    def is_broken(self, attempt: Attempt) -> bool:
-        """Whether the failures are clear enough to be worth confirming."""
-        return attempt.failure_rate_at_least(1e-4) > self.conjecture.delta
+    def confirmed(self, attempt: Attempt) -> Attempt | None:
+        """The attempt, made smaller and run again on many fresh logs, if the bound then fails."""
+        for each in dict.fromkeys((self.shrunk(attempt), attempt)):
+            fresh = self.attempt(each.candidate, each.bound, CONFIRMING)
+            if fresh.failure_rate_at_least() > self.conjecture.delta:
+                return fresh
+        return None
 
     def shrunk(self, attempt: Attempt) -> Attempt:
         """Take simpler instances and fewer episodes for as long as the bound still breaks."""
-        for instance, episodes in _smaller(attempt):
-            if self.attempt(instance, episodes, CLIMBING).ratio > 1:
-                smaller = self.attempt(instance, episodes, SHRINKING)
-                if self.is_broken(smaller):
+        for candidate in _smaller(attempt.candidate):
+            with suppress(LimitError):
+                limit = self.conjecture.limit(candidate.instance.problem, candidate.episodes)
+                if smaller := self.beating(1, candidate, limit):
                     return self.shrunk(smaller)
         return attempt
 
 
-def _smaller(attempt: Attempt) -> Iterator[tuple[Instance, int]]:
-    K = attempt.episodes
-    visits = K * attempt.instance.weak_spot(wrong=False)
-    for instance in simpler(attempt.instance):
-        as_often = _one_digit(visits / instance.weak_spot(wrong=False))
-        yield from ((instance, k) for k in sorted({K, as_often}))
-    yield from (
-        (attempt.instance, _one_digit(K / factor)) for factor in (1000, 10, 2) if factor <= K
-    )
-
-
-def _one_digit(episodes: float) -> int:
-    """A number of episodes that can be sampled, rounded to one significant digit."""
-    return int(np.clip(float(f"{episodes:.0e}"), 1, MAX_EPISODES))
+def _smaller(candidate: Candidate) -> Iterator[Candidate]:
+    """Each simpler instance, with as much evidence or as many episodes; then fewer episodes."""
+    K = candidate.episodes
+    for instance in simpler(candidate.instance):
+        yield (same_evidence := replace(candidate, instance=instance))
+        if same_evidence.episodes != K:
+            yield same_evidence.with_episodes(K)
+    fewer = (candidate.with_episodes(K // factor) for factor in (1000, 10, 2) if factor <= K)
+    yield from (each for each in fewer if each.episodes < K)

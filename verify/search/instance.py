@@ -1,40 +1,78 @@
-"""The small problems that the search moves through, and how it picks K for each."""
+"""The problems that the search moves through: a few states, of which one may have many copies."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from ocerl.base.limits import MAX_EPISODES
+from ocerl.base.arrays import Ints
 from ocerl.mdp.model import MDP
 from ocerl.mdp.policy import MarkovPolicy
-from ocerl.mdp.solve.coverage import occupancy
+from ocerl.mdp.solve.objective import Objective, ObjectiveName
 from ocerl.mdp.solve.planning import plan
 from ocerl.risk.utilities import Risk
 from ocerl.verify.evidence.problem import Problem
 
 
 class Arm(NamedTuple):
-    """An action pays `reward`. It leads to `detour` with probability `chance`, else to `to`."""
+    """An action. It pays `reward`, and leads to `detour` with probability `chance`, else to `to`.
+
+    Two small changes can make it almost as good as another action. They are kept apart from the
+    round numbers that they change, so that the search can make them smaller still.
+    """
 
     reward: float
     to: int
     detour: int
     chance: float
+    noisy: bool = False
+    """Whether it pays 1 with probability `reward`, and otherwise 0."""
+    cut: float = 0
+    """The share that is taken off the reward."""
+    tilt: float = 0
+    """The share that is taken off the chance."""
+
+    @property
+    def mean_reward(self) -> float:
+        """The reward, after the cut."""
+        return self.reward * (1 - self.cut)
+
+    @property
+    def detour_chance(self) -> float:
+        """The chance of the detour, after the tilt."""
+        return self.chance * (1 - self.tilt)
+
+    def outcomes(self) -> list[tuple[int, float, float]]:
+        """The next state, the probability and the reward of each outcome that can happen."""
+        r, p = self.mean_reward, self.detour_chance
+        rewards = {1.0: r, 0.0: 1 - r} if self.noisy else {r: 1.0}
+        moves = ((self.to, 1 - p), (self.detour, p))
+        return [(to, x * y, paid) for to, x in moves for paid, y in rewards.items() if x * y]
 
     def __str__(self) -> str:
-        if not self.chance or self.to == self.detour:
-            return f"pays {self.reward:g}, goes to {self.to}"
-        odds = f"{self.detour} with probability {self.chance:g}, else to {self.to}"
-        return f"pays {self.reward:g}, goes to {odds}"
+        r, p = self.mean_reward, self.detour_chance
+        pays = f"1 with probability {r:.12g}, else 0" if self.noisy and 0 < r < 1 else f"{r:.12g}"
+        if not p or self.to == self.detour:
+            return f"pays {pays}, and goes to {self.to}"
+        return (
+            f"pays {pays}, and goes to {self.detour} with probability {p:.12g}, else to {self.to}"
+        )
 
 
 class State(NamedTuple):
-    """A state's actions. The log plays the best with probability `trust`, and the rest evenly."""
+    """A state's actions. The log plays the best one `odds` times as often as all the others."""
 
     arms: tuple[Arm, ...]
-    trust: float
+    odds: float
+
+    def __str__(self) -> str:
+        if self.odds == math.inf:
+            return "the log always plays the best action"
+        if self.odds > 1:
+            return f"the log strays from the best action with probability {1 / (1 + self.odds):.6g}"
+        return f"the log plays the best action with probability {self.odds / (1 + self.odds):.6g}"
 
 
 @dataclass(frozen=True)
@@ -44,29 +82,75 @@ class Instance:
     states: tuple[State, ...]
     horizon: int
     risk: Risk
-    objective: str
+    objective: ObjectiveName
+    copied: int = 0
+    """The state that has copies. What leads to it from elsewhere leads to each of them alike."""
+    copies: int = 1
+    """Their number, with the state itself."""
+    repeats: int = 1
+    """The number of times that every state offers its last action."""
+    random_start: bool = False
+    """Whether an episode starts in any of the copies of state 0 alike, if it has copies."""
+
+    @property
+    def S(self) -> int:
+        """The number of states, with the copies."""
+        return len(self.states) + self.copies - 1
+
+    @property
+    def A(self) -> int:
+        """The number of actions, with the repeats."""
+        return len(self.states[0].arms) + self.repeats - 1
+
+    @property
+    def starts_at_random(self) -> bool:
+        """Whether it has more than one start state."""
+        return self.random_start and self.copied == 0 and self.copies > 1
+
+    @cached_property
+    def core(self) -> "Instance":
+        """The instance without copies and repeats, whose states have the same values."""
+        return self if self.copies == self.repeats == 1 else replace(self, copies=1, repeats=1)
+
+    @cached_property
+    def _originals(self) -> Ints:
+        """For each state of the model, its place in `states`. The copies come last."""
+        return np.append(np.arange(len(self.states)), np.full(self.copies - 1, self.copied))
 
     @cached_property
     def mdp(self) -> MDP:
         """The model."""
-        reward, to, detour, chance = np.array([s.arms for s in self.states], dtype=float).T.mT
-        arrive, stray = (x[..., None] == np.arange(len(self.states)) for x in (to, detour))
-        P = (1 - chance[..., None]) * arrive + chance[..., None] * stray
-        return MDP.from_arrays(P, reward, horizon=self.horizon, start=0)
+        alike = [np.flatnonzero(self._originals == s) for s in range(len(self.states))]
+        rows = []
+        for s, (arms, _) in enumerate(self.states):
+            for a, arm in enumerate([*arms, *[arms[-1]] * (self.repeats - 1)]):
+                for to, chance, reward in arm.outcomes():
+                    # A copy that leads to its own state stays where it is.
+                    share = 1 if to == s else len(alike[to])
+                    rows.append(np.broadcast_arrays(alike[s], a, alike[to], chance / share, reward))
+        start = np.zeros(self.S)
+        start[alike[0] if self.starts_at_random else 0] = 1
+        return MDP.from_outcomes(
+            *map(np.concatenate, zip(*rows, strict=True)),
+            horizon=self.horizon,
+            start=start / start.sum(),
+            states=range(self.S),
+            actions=range(self.A),
+        )
 
     @cached_property
-    def best(self) -> MarkovPolicy:
-        """The optimal policy of the dynamic objective, which the log follows in part."""
-        policy = plan(self.mdp, self.risk, objective="dynamic").policy
-        assert isinstance(policy, MarkovPolicy)
-        return policy
+    def best(self) -> Ints:
+        """The best actions [H, S] under the dynamic objective, which the log follows in part."""
+        if self.core is not self:
+            return self.core.best[:, self._originals]
+        return np.array(plan(self.mdp, self.risk, objective="dynamic").policy.table)
 
     @cached_property
     def logging(self) -> MarkovPolicy:
-        """The logging policy."""
-        actions, trust = len(self.mdp.actions), np.array([[state.trust] for state in self.states])
-        is_best = np.array(self.best.table)[..., None] == np.arange(actions)
-        chances = np.where(is_best, trust, (1 - trust) / (actions - 1))
+        """The logging policy. It spreads its other choices evenly."""
+        odds = np.array([[state.odds] for state in self.states])[self._originals]
+        is_best = self.best[..., None] == np.arange(self.A)
+        chances = np.where(is_best, 1 / (1 + 1 / odds), 1 / (1 + odds) / (self.A - 1))
         return MarkovPolicy.from_probabilities(self.mdp, chances)
 
     @cached_property
@@ -74,26 +158,29 @@ class Instance:
         """The model with its risk and its logging policy."""
         return Problem(self.mdp, self.risk, self.objective, self.logging)
 
-    def weak_spot(self, *, wrong: bool) -> float:
-        """The share of the log at the decision whose stake is largest against its noise.
-
-        A decision's stake is what one wrong action there costs from the start. Its noise goes as
-        one over the root of the share of the best action or, with `wrong`, of the wrong one. This
-        finds the rare paths and the poorly logged actions that matter.
-        """
-        mdp, best, problem = self.mdp, np.array(self.best.table), self.problem
-        h, s, a = np.nonzero(best[..., None] != np.arange(len(mdp.actions)))
-        # The first policy makes no mistake, and each of the others makes one.
-        table = np.repeat(best[:, None], len(h) + 1, axis=1)
-        table[h, 1 + np.arange(len(h)), s] = a
-        losses = problem.loss(replace(self.best, table=tuple(table)))
-        share = occupancy(mdp, self.logging)[h, s, a if wrong else best[h, s]]
-        share = np.where(share > 1 / MAX_EPISODES, share, 1)
-        return float(share[((losses[1:] - losses[0] - 1e-12) / np.sqrt(share)).argmax()])
+    @cached_property
+    def worst_loss(self) -> float:
+        """No policy loses more than this. A bound that is not below it cannot fail."""
+        best, mdp = self.problem.optimum.value, self.core.mdp
+        if not Objective(self.objective, self.risk).nested:
+            return float(best)
+        V = np.zeros(len(mdp.states))
+        for step in mdp.steps:
+            V = step.backup(self.risk, V).min(axis=1)
+        return float(best - V[0])
 
     def __str__(self) -> str:
-        lines = []
-        for s, (arms, trust) in enumerate(self.states):
-            lines.append(f"state {s}: the log plays the best action with probability {trust:.8g}")
-            lines += [f"  action {a} {arm}" for a, arm in enumerate(arms)]
-        return "\n".join(lines)
+        lines, n = [], len(self.states)
+        for s, state in enumerate(self.states):
+            lines += [f"state {s}: {state}"]
+            lines += [f"  action {a} {arm}" for a, arm in enumerate(state.arms)]
+        if self.copies > 1:
+            lines += [
+                f"States {n} to {self.S - 1} are copies of state {self.copied}. A move from "
+                "elsewhere leads to each alike, and a move among them stays put."
+            ]
+        if self.repeats > 1:
+            last = self.A - self.repeats
+            lines += [f"Actions {last + 1} to {self.A - 1} are copies of action {last}."]
+        start = "state 0 or any copy of it alike" if self.starts_at_random else "state 0"
+        return "\n".join([*lines, f"An episode starts in {start}."])

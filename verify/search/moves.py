@@ -1,85 +1,198 @@
 """How the search draws instances, varies them, and makes them simpler."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from enum import Enum
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
+from ocerl.mdp.solve.objective import ObjectiveName
 from ocerl.risk.utilities import Risk
+from ocerl.verify.search.aims import Aim, Candidate
 from ocerl.verify.search.instance import Arm, Instance, State
 
 T = TypeVar("T")
+Move = Callable[[Candidate], Candidate]
 
 # A value that is listed twice is drawn twice as often.
 STATES, ACTIONS = (1, 2, 2, 2, 3, 3, 4), (2, 2, 2, 3)
 REWARDS = (0, 0, 0.25, 0.5, 0.75, 1, 1)
-CHANCES = (0.5, 0.49, 0.25, 0.1, 0.01, 0.001)
-TRUSTS = (1, 1, 1, 0.99, 0.9, 0.5, 0.5, 0.1, 1e-3, 1e-6)
+CHANCES = (0.5, 0.5, 0.25, 0.1, 0.01, 0.001)
+ODDS = (math.inf, math.inf, math.inf, 100, 10, 1, 1, 1, 0.1, 1e-3, 1e-6)
+NUDGES = (0.1, 0.01, 1e-3, 1e-5)
+"""The cuts and tilts that set an action a little apart from its twin."""
+RARE_STRAYS, EVEN_CHANCES = (1e2, 1e4, 1e8, 1e12, 1e16), (0.5, 0.5, 0.25)
+"""The odds and the chances for a glimpse: a log that seldom strays, and strays that are lucky."""
+FEWEST_COPIES, MOST_ACTIONS = 8, 64
 
 
-@dataclass(frozen=True)
+class Shape(Enum):
+    """What an instance has many of."""
+
+    SMALL, MANY_STATES, MANY_ACTIONS = range(3)
+
+    @classmethod
+    def of(cls, instance: Instance) -> "Shape":
+        """The shape of this instance."""
+        if instance.copies > 1:
+            return cls.MANY_STATES
+        return cls.MANY_ACTIONS if instance.repeats > 1 else cls.SMALL
+
+
+@dataclass(frozen=True, kw_only=True)
 class Space:
-    """The instances that may be drawn."""
+    """The instances that may be tried, and the moves among them."""
 
     risks: Sequence[Risk]
     horizons: Sequence[int]
-    objective: str
+    objective: ObjectiveName
     rng: np.random.Generator
-    trusts: Sequence[float] = TRUSTS
-    chances: Sequence[float] = CHANCES
+    max_states: int
+    max_pairs: int
+    """The most states × actions of an instance with copies or repeats."""
+    max_cells: int
+    """The most steps × states × actions of such an instance."""
+    random_rewards: bool = False
+    random_start: bool = False
 
     def pick(self, options: Sequence[T]) -> T:
         """One of the options, at random."""
         return options[int(self.rng.integers(len(options)))]
 
-    def of_gambles(self) -> "Space":
-        """Logs that almost never stray, and chances at which a few strays are often lucky."""
-        return replace(self, trusts=(1 - 1e-4, 1 - 1e-8), chances=(0.5, 0.25))
+    def holds(self, instance: Instance) -> bool:
+        """Whether an instance is within the limits of size."""
+        pairs = instance.S * instance.A
+        affordable = pairs <= self.max_pairs and pairs * instance.horizon <= self.max_cells
+        within = self.max_states >= instance.S and instance.A <= MOST_ACTIONS
+        return within and (affordable or Shape.of(instance) is Shape.SMALL)
 
-    def draw(self) -> Instance:
-        """A fresh instance. Short horizons are cheaper, so they are drawn more often."""
-        risk, S, A = self.pick(self.risks), self.pick(STATES), self.pick(ACTIONS)
-        states = tuple(self._state(S, A) for _ in range(S))
-        horizon = min(self.pick(self.horizons), self.pick(self.horizons))
-        return Instance(states, horizon, risk, self.objective)
+    def draw(self, aim: Aim, shape: Shape) -> Candidate:
+        """A fresh candidate. Short horizons are cheaper, so they are drawn more often."""
+        S, A = min(self.pick(STATES), self.max_states), self.pick(ACTIONS)
+        instance = Instance(
+            tuple(self._state(S, A, aim) for _ in range(S)),
+            min(self.pick(self.horizons) for _ in range(2 if shape is Shape.SMALL else 4)),
+            self.pick(self.risks),
+            self.objective,
+            random_start=self.random_start,
+        )
+        if aim is Aim.BLUR and self.rng.random() < 0.7:
+            instance = self._with_twin(instance, self.pick(range(S)))
+        return Candidate(self.shaped(instance, shape), aim, self.pick(aim.value))
 
-    def vary(self, instance: Instance) -> Instance:
-        """The instance with one part changed: its horizon, its risk, a state or an arm."""
-        states, roll = instance.states, self.rng.random()
-        if roll < 0.3:
-            place = self.horizons.index(instance.horizon) + self.pick((-2, -1, 1, 2, 3))
-            return replace(
-                instance, horizon=self.horizons[np.clip(place, 0, len(self.horizons) - 1)]
-            )
-        if roll < 0.4 and len(self.risks) > 1:
-            return replace(instance, risk=self.pick(self.risks))
-        s = self.pick(range(len(states)))
-        old, new = states[s], self._state(len(states), len(states[s].arms))
-        if roll < 0.5:
-            return _with_state(instance, s, new)
-        if roll < 0.6:
-            return _with_state(instance, s, old._replace(trust=new.trust))
-        fields = self.pick((["reward"], ["chance"], ["to", "detour", "chance"]))
-        change = {field: getattr(new.arms[0], field) for field in fields}
-        every = range(len(old.arms))
-        return _with_arms(instance, s, self.pick((every, [self.pick(every)])), **change)
+    def shaped(self, instance: Instance, shape: Shape) -> Instance:
+        """The instance with this shape, or a small one if there is no room for that."""
+        many, states = FEWEST_COPIES * self.pick((1, 2)), range(len(instance.states))
+        grown = replace(
+            instance,
+            copied=self.pick(states if self.random_start else states[1:] or states),
+            copies=many if shape is Shape.MANY_STATES else 1,
+            repeats=many if shape is Shape.MANY_ACTIONS else 1,
+        )
+        return grown if self.holds(grown) else instance.core
 
-    def _state(self, S: int, A: int) -> State:
+    def vary(self, parent: Candidate) -> Candidate:
+        """The candidate with one part drawn anew: its risk, its evidence, a state or an arm."""
+        instance, aim, roll = parent.instance, parent.aim, self.rng.random()
+        s = self.pick(range(len(instance.states)))
+        old = instance.states[s]
+        new = self._state(len(instance.states), len(old.arms), aim)
+        if roll < 0.1:
+            return replace(parent, evidence=self.pick(aim.value))
+        if roll < 0.2 and len(self.risks) > 1:
+            instance = replace(instance, risk=self.pick(self.risks))
+        elif roll < 0.3:
+            instance = _with_state(instance, s, new)
+        elif roll < 0.45:
+            instance = _with_state(instance, s, old._replace(odds=new.odds))
+        elif roll < 0.6 and aim is Aim.BLUR:
+            instance = self._with_twin(instance, s)
+        elif roll < 0.65:
+            instance = self._with_opening(instance, aim)
+        else:
+            fields = self.pick((["reward", "noisy", "cut"], ["chance"], ["to", "detour", "chance"]))
+            change = {field: getattr(new.arms[0], field) for field in fields}
+            every = range(len(old.arms))
+            instance = _with_arms(instance, s, self.pick((every, [self.pick(every)])), **change)
+        return replace(parent, instance=instance)
+
+    def stretch(self, parent: Candidate) -> Move:
+        """A move that scales one quantity of this candidate, and that can be made again."""
+        instance, factor = parent.instance, self.pick((0.01, 0.1, 0.5, 2, 10, 100))
+        s = self.pick(range(len(instance.states)))
+        changes: list[Callable[[Instance], Instance]] = [
+            partial(self._longer, steps=self.pick((-2, -1, 1, 1, 2, 3)))
+        ] * 2
+        if instance.states[s].odds < math.inf:
+            changes += [partial(_odds_times, s=s, factor=factor)] * 2
+        if any(arm.chance for arm in instance.states[s].arms):
+            changes += [partial(_chances_times, s=s, factor=self.pick((0.1, 0.5, 2)))]
+        if any(arm.cut or arm.tilt for state in instance.states for arm in state.arms):
+            changes += [partial(_nudges_times, factor=min(factor, 1 / factor))]
+        if Shape.of(instance) is not Shape.SMALL:
+            changes += [partial(_copies_times, factor=self.pick((2, 4)))] * 3
+        if self.rng.random() < 0.25:
+            factor = self.pick((0.5, 1.4, 2, 4))
+            return lambda each: replace(each, evidence=each.evidence * factor)
+        change = self.pick(changes)
+        return lambda each: replace(each, instance=change(each.instance))
+
+    def _longer(self, instance: Instance, steps: int) -> Instance:
+        place = np.clip(self.horizons.index(instance.horizon) + steps, 0, len(self.horizons) - 1)
+        return replace(instance, horizon=self.horizons[place])
+
+    def _state(self, S: int, A: int, aim: Aim) -> State:
         """Half of the states give all their actions one law, so that only the rewards differ."""
+        odds, chances = (RARE_STRAYS, EVEN_CHANCES) if aim is Aim.GLIMPSE else (ODDS, CHANCES)
 
         def law() -> tuple[int, int, float]:
             to = self.pick(range(S))
             detour = self.pick([s for s in range(S) if s != to] or [to])
-            return to, detour, self.pick((0, self.pick(self.chances)))
+            return to, detour, self.pick((0, self.pick(chances)))
 
         laws = self.pick(([law()] * A, [law() for _ in range(A)]))
-        return State(tuple(Arm(self.pick(REWARDS), *each) for each in laws), self.pick(self.trusts))
+        noise = (False, self.random_rewards)
+        arms = (Arm(self.pick(REWARDS), *each, self.pick(noise)) for each in laws)
+        return State(tuple(arms), self.pick(odds))
+
+    def _with_twin(self, instance: Instance, s: int) -> Instance:
+        """Make all the actions of a state alike, and then set all but one a little apart."""
+        arms, nudge = instance.states[s].arms, self.pick(NUDGES)
+        arm = self.pick(arms)._replace(cut=0, tilt=0)
+        # Static planning is exact only where the rewards that are paid lie on a lattice.
+        can_cut = arm.reward > 0 and (arm.noisy or self.objective == "dynamic")
+        twins = [arm._replace(cut=nudge)] * can_cut + [arm._replace(tilt=nudge)] * (arm.chance > 0)
+        if not twins:
+            return instance
+        twin, own = self.pick(twins), self.pick(range(len(arms)))
+        arms = tuple(arm if a == own else twin for a in range(len(arms)))
+        return _with_state(instance, s, instance.states[s]._replace(arms=arms))
+
+    def _with_opening(self, instance: Instance, aim: Aim) -> Instance:
+        """Put a new start state before the old one, so that the old decisions come a step later."""
+        S, A = len(instance.states), len(instance.states[0].arms)
+        if max(STATES) <= S:
+            return instance
+        later = (
+            state._replace(arms=tuple(x._replace(to=x.to + 1, detour=x.detour + 1) for x in arms))
+            for state in instance.states
+            for arms in [state.arms]
+        )
+        opening = State((Arm(0, 1, 1, 0),) * A, math.inf)
+        opening = self.pick((opening, self._state(S + 1, A, aim)))
+        moved = replace(instance, states=(opening, *later), copied=instance.copied + 1)
+        return self._longer(moved, 1)
 
 
 def simpler(instance: Instance) -> Iterator[Instance]:
     """Instances that are each one step nearer to one that can be checked by hand."""
     states, H = instance.states, instance.horizon
+    if instance.core is not instance:
+        yield instance.core
+        yield _copies_times(instance, 0.5)
     yield from (replace(instance, horizon=h) for h in sorted({H // 2, H - 1} - {0}))
     for gone in range(1, len(states)):
         for heir in set(range(len(states))) - {gone}:
@@ -87,14 +200,45 @@ def simpler(instance: Instance) -> Iterator[Instance]:
     for a in range(len(states[0].arms)) if len(states[0].arms) > 2 else ():
         fewer = tuple(s._replace(arms=s.arms[:a] + s.arms[a + 1 :]) for s in states)
         yield replace(instance, states=fewer)
-    for s, (arms, trust) in enumerate(states):
-        plainer = {1: (), 0.5: (1,)}.get(trust, (1, 0.5))
+    if any(0 < max(arm.cut, arm.tilt) <= 0.01 for state in states for arm in state.arms):
+        yield _nudges_times(instance, 10)
+    for s, (arms, odds) in enumerate(states):
+        plainer = {math.inf: (), 1: (math.inf,)}.get(odds, (math.inf, 1))
         yield from (_with_state(instance, s, State(arms, each)) for each in plainer)
+        if plainer and abs(math.log10(odds)) >= 2:
+            yield _odds_times(instance, s, 0.01 if odds > 1 else 100)
         for a, arm in enumerate(arms):
-            if arm.chance:
-                yield _with_arms(instance, s, [a], chance=0)
+            for field in ("chance", "noisy", "cut", "tilt"):
+                if getattr(arm, field):
+                    yield _with_arms(instance, s, [a], **{field: 0})
             if 0 < arm.reward < 1:
                 yield from (_with_arms(instance, s, [a], reward=end) for end in (0, 1))
+
+
+def _odds_times(instance: Instance, s: int, factor: float) -> Instance:
+    arms, odds = instance.states[s]
+    return _with_state(instance, s, State(arms, min(max(odds * factor, 1e-16), 1e17)))
+
+
+def _chances_times(instance: Instance, s: int, factor: float) -> Instance:
+    arms, odds = instance.states[s]
+    scaled = (arm._replace(chance=min(arm.chance * factor, 0.5)) for arm in arms)
+    return _with_state(instance, s, State(tuple(scaled), odds))
+
+
+def _nudges_times(instance: Instance, factor: float) -> Instance:
+    def scaled(arm: Arm) -> Arm:
+        return arm._replace(cut=min(arm.cut * factor, 0.1), tilt=min(arm.tilt * factor, 0.1))
+
+    states = (State(tuple(map(scaled, arms)), odds) for arms, odds in instance.states)
+    return replace(instance, states=tuple(states))
+
+
+def _copies_times(instance: Instance, factor: float) -> Instance:
+    copies, repeats = (
+        n if n == 1 else int(n * factor) for n in (instance.copies, instance.repeats)
+    )
+    return replace(instance, copies=copies, repeats=repeats)
 
 
 def _with_state(instance: Instance, s: int, state: State) -> Instance:
@@ -102,9 +246,9 @@ def _with_state(instance: Instance, s: int, state: State) -> Instance:
 
 
 def _with_arms(instance: Instance, s: int, actions: Sequence[int], **change: Any) -> Instance:
-    arms, trust = instance.states[s]
+    arms, odds = instance.states[s]
     changed = tuple(arm._replace(**change) if a in actions else arm for a, arm in enumerate(arms))
-    return _with_state(instance, s, State(changed, trust))
+    return _with_state(instance, s, State(changed, odds))
 
 
 def _merged(instance: Instance, gone: int, heir: int) -> Instance:
@@ -112,9 +256,7 @@ def _merged(instance: Instance, gone: int, heir: int) -> Instance:
     kept = [s for s in range(len(instance.states)) if s != gone]
     index = {s: i for i, s in enumerate(kept)} | {gone: kept.index(heir)}
     states = tuple(
-        State(
-            tuple(arm._replace(to=index[arm.to], detour=index[arm.detour]) for arm in arms), trust
-        )
-        for arms, trust in (instance.states[s] for s in kept)
+        State(tuple(arm._replace(to=index[arm.to], detour=index[arm.detour]) for arm in arms), odds)
+        for arms, odds in (instance.states[s] for s in kept)
     )
-    return replace(instance, states=states)
+    return replace(instance, states=states, copied=index[instance.copied])

@@ -1,24 +1,30 @@
 """What a search returns: a counterexample, or an account of what it covered."""
 
+import textwrap
 from dataclasses import dataclass
 from typing import Any
 
 from ocerl.mdp.model import MDP
 from ocerl.mdp.policy import MarkovPolicy
 from ocerl.risk.utilities import Risk
+from ocerl.verify.claim import Finding
 from ocerl.verify.evidence.binomial import binomial_limits
+from ocerl.verify.result import WIDTH
+from ocerl.verify.search.aims import Candidate
 from ocerl.verify.search.instance import Instance
 
 FALSE_ALARM = 1e-6
 """The chance that one confirmation passes an instance on which the bound holds."""
+LEAST_INFORMATIVE = 30
+"""With fewer instances on which the bound could have failed, a search is no evidence for it."""
+_SHOWN = {"c_star": "C*"}
 
 
 @dataclass(frozen=True)
 class Attempt:
     """The learner's runs on one instance at one K."""
 
-    instance: Instance
-    episodes: int
+    candidate: Candidate
     bound: float
     loss: float
     """A suboptimality that a share of the runs above δ reached."""
@@ -30,7 +36,17 @@ class Attempt:
         """The loss over the bound, which the search climbs."""
         if self.bound > 0:
             return self.loss / self.bound
-        return float("inf") if self.failures else 0.0
+        return float("inf") if self.loss > self.bound else 0.0
+
+    @property
+    def instance(self) -> Instance:
+        """The model and its logging policy, in the search's own terms."""
+        return self.candidate.instance
+
+    @property
+    def episodes(self) -> int:
+        """The number of episodes in each log, K."""
+        return self.candidate.episodes
 
     @property
     def mdp(self) -> MDP:
@@ -56,11 +72,16 @@ class Attempt:
         """The exact one-sided lower limit on the chance that the loss exceeds the bound."""
         return binomial_limits(self.failures, self.trials, confidence=1 - 2 * false_alarm)[0]
 
+    @property
+    def setting(self) -> str:
+        """The objective, the risk and the sizes, as text."""
+        sizes = (f"{_SHOWN.get(name, name)} = {size:.4g}" for name, size in self.sizes.items())
+        return f"{self.instance.objective} {self.risk}; {', '.join(sizes)}"
+
     def __str__(self) -> str:
-        sizes = ", ".join(f"{name} = {size:.4g}" for name, size in self.sizes.items())
         return (
-            f"{self.instance.objective} {self.risk}; {sizes}; the start is state 0\n"
-            f"{self.instance}\nbound {self.bound:.4g}, suboptimality {self.loss:.4g}"
+            f"{self.setting}\n{self.instance}\n"
+            f"The bound is {self.bound:.4g}, and the suboptimality reaches {self.loss:.4g}."
         )
 
 
@@ -78,38 +99,63 @@ class Falsification:
     skipped: int
     """How many of them were past a limit of the learner, such as floating-point range."""
     informative: int
-    """On how many the bound was below V*, so that some policy could have broken it."""
+    """On how many the bound was below the worst policy's loss, so that it could have failed."""
     covered: dict[str, tuple[float, float]]
     """The least and the greatest of each size, among the informative instances."""
     risks: tuple[str, ...]
     """The risks of the informative instances."""
+    random_rewards: bool
+    random_start: bool
+    """Whether the search could draw random rewards, and a random start."""
 
     @property
     def refuted(self) -> bool:
         """Whether a counterexample was confirmed. False is no proof."""
         return self.counterexample is not None
 
-    def __str__(self) -> str:
+    def finding(self) -> Finding:
+        """The result as evidence for the ledger. A search that tested nothing is inconclusive."""
+        shown, values = self.counterexample or self.closest, {}
+        if shown:
+            values = {
+                "setting": shown.setting,
+                "model": "; ".join(map(str.strip, str(shown.instance).splitlines())),
+                "bound": f"{shown.bound:.4g}",
+                "suboptimality": f"{shown.loss:.4g}",
+            }
+        tested = self.informative >= LEAST_INFORMATIVE or self.refuted
+        summary = " ".join(self._sentences)
+        return Finding(tested and not self.refuted, summary, values, inconclusive=not tested)
+
+    @property
+    def _sentences(self) -> list[str]:
         if found := self.counterexample:
-            return (
-                f"Refuted at instance {self.instances}.\n{found}\nThe bound failed on "
-                f"{found.failures} of {found.trials} fresh logs. With confidence 1 − "
-                f"{FALSE_ALARM:g} it fails with probability at least "
-                f"{int(found.failure_rate_at_least() * 1000) / 1000:g}, above δ = {self.delta:g}."
-            )
-        opening = f"Not refuted, which is no proof. Of {self.instances} instances,"
+            at_least = int(found.failure_rate_at_least() * 1000) / 1000
+            return [
+                f"Refuted at instance {self.instances}.",
+                f"The bound failed on {found.failures} of {found.trials} fresh logs.",
+                f"With confidence 1 − {FALSE_ALARM:g} it fails with probability at least "
+                f"{at_least:g}, above δ = {self.delta:g}.",
+            ]
+        said = ["Not refuted, which is no proof."]
         if self.skipped:
-            opening += f" {self.skipped} were past the learner's limits, and"
+            said += [f"{self.skipped} instances were past the learner's limits or the bound's."]
         if not self.informative:
-            return f"{opening} none had a bound below V*, so the bound was never put to the test."
-        ranges = ", ".join(f"{name} {a:.3g} to {b:.3g}" for name, (a, b) in self.covered.items())
-        lines = [
-            f"{opening} {self.informative} had a bound below V*.",
-            f"Those covered {ranges}, under {', '.join(self.risks)}.",
-            "All were stationary, with a fixed start and deterministic rewards in [0, 1].",
+            never = "could have broken the bound, so it was never put to the test."
+            return [*said, f"None of {self.instances} instances {never}"]
+        ranges = (f"{_SHOWN.get(x, x)} {a:.4g} to {b:.4g}" for x, (a, b) in self.covered.items())
+        rewards = "random or fixed" if self.random_rewards else "fixed"
+        start = "random or fixed" if self.random_start else "fixed"
+        said += [
+            f"Of {self.instances} instances, {self.informative} could have broken the bound.",
+            f"Those covered {', '.join(ranges)}, under {', '.join(self.risks)}.",
+            f"All were stationary, with a {start} start and {rewards} rewards in [0, 1].",
         ]
         if self.closest:
-            lines.append(
-                f"The closest reached {self.closest.ratio:.2g} of the bound: {self.closest}"
-            )
-        return "\n".join(lines)
+            said += [f"The closest reached {self.closest.ratio:.2g} of the bound."]
+        return said
+
+    def __str__(self) -> str:
+        shown = self.counterexample or self.closest
+        lines = [textwrap.fill(sentence, WIDTH) for sentence in self._sentences]
+        return "\n".join([*lines, "", str(shown)] if shown else lines)

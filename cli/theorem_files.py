@@ -1,0 +1,63 @@
+"""`--theorems FILE.py`: the theorems and claims that a user's own files declare."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+
+import typer
+
+from ocerl.base.errors import InputError
+
+if TYPE_CHECKING:
+    from ocerl.verify.claim import Claim
+    from ocerl.verify.theorem import Theorem
+
+TheoremFiles = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--theorems",
+        metavar="FILE.py",
+        help="Run this Python file of yours, and add its Theorems and Claims. May be repeated.",
+    ),
+]
+
+
+class Declared(NamedTuple):
+    """The theorems, for the calculator, and the claims, for the ledger, with each theorem's."""
+
+    theorems: tuple[Theorem, ...] = ()
+    claims: tuple[Claim, ...] = ()
+
+
+def declared(files: Sequence[Path] | None) -> Declared:
+    """Run the files, and collect what their global names hold, alone or in a list or dict."""
+    if not files:
+        return Declared()
+    from ocerl.verify.claim import Claim
+    from ocerl.verify.outside import names_defined_in
+    from ocerl.verify.theorem import UNPUBLISHED, Theorem
+
+    found: dict[int, Theorem | Claim] = {}
+    for path in {file.resolve(): file for file in files}.values():
+        own = [x for x in _held(names_defined_in(path)) if isinstance(x, Theorem | Claim)]
+        if not own:
+            raise InputError(
+                f"{path} declares no theorem; assign one to a name at the top level, as in "
+                "MINE = ocerl.Theorem(...)"
+            )
+        found |= {id(each): each for each in own}
+    theorems = tuple(x for x in found.values() if isinstance(x, Theorem))
+    claims = [x.claim if isinstance(x, Theorem) else x for x in found.values()]
+    return Declared(
+        theorems, tuple(x if x.paper else replace(x, paper=UNPUBLISHED) for x in claims)
+    )
+
+
+def _held(names: Mapping[str, Any]) -> Iterator[Any]:
+    for name, value in names.items():
+        if not name.startswith("__"):
+            value = list(value.values()) if isinstance(value, dict) else value
+            yield from value if isinstance(value, list | tuple) else [value]

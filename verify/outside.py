@@ -1,0 +1,62 @@
+"""Code from outside ocerl: running a user's file, and naming the line at which it fails."""
+
+import inspect
+import runpy
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from typing import Any
+
+from ocerl.base.errors import InputError, LimitError
+
+
+def names_defined_in(path: Path) -> dict[str, Any]:
+    """Run a Python file as an import would, and return its global names.
+
+    It can import the modules beside it. What it prints goes to standard error, so that it does
+    not spoil a command's own output.
+    """
+    if not path.is_file() or path.suffix != ".py":
+        raise InputError(f"{path} is no Python file; pass the .py file that declares the theorems")
+    if (folder := str(path.resolve().parent)) not in sys.path:
+        sys.path.append(folder)
+    with _blaming(str(path), (Exception, SystemExit)), redirect_stdout(sys.stderr):
+        return runpy.run_path(str(path))
+
+
+def call(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
+    """Call a user's function. An error in it becomes one message, with its file and line."""
+    code = getattr(inspect.unwrap(getattr(function, "func", function)), "__code__", None)
+    with _blaming(code.co_filename if code else repr(function), (Exception,)):
+        return function(*arguments, **keywords)
+
+
+def keywords_of(function: Callable[..., Any]) -> dict[str, Any]:
+    """The parameters that a function takes by name, with their defaults or `REQUIRED`."""
+    parameters = inspect.signature(function).parameters.values()
+    return {
+        x.name: x.default for x in parameters if x.kind not in (x.VAR_KEYWORD, x.VAR_POSITIONAL)
+    }
+
+
+REQUIRED = inspect.Parameter.empty
+
+
+@contextmanager
+def _blaming(file: str, errors: tuple[type[BaseException], ...]) -> Iterator[None]:
+    try:
+        yield
+    except errors as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [frame.lineno for frame in frames if frame.filename == file]
+        what = f"{type(error).__name__}: {error}"
+        if isinstance(error, SyntaxError) and error.filename == file:
+            lines, what = [error.lineno], f"{type(error).__name__}: {error.msg}"
+        place = f"{file}, line {lines[-1]}" if lines and lines[-1] else file
+        # A limit stays a limit, as the search passes over an instance that is past one.
+        kind = LimitError if isinstance(error, LimitError | OverflowError) else InputError
+        if isinstance(error, InputError | LimitError):
+            what = str(error)
+        raise kind(what if what.startswith(file) else f"{place}: {what}") from error

@@ -3,6 +3,7 @@ import io
 import re
 import shutil
 import subprocess
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -31,6 +32,7 @@ CONCRETE = {
 }
 PARAMETERS = {alpha: sp.Rational(1, 4), growth.aversion: 2, growth.c: 2}
 NAMED = {str(symbol): symbol for symbol in (H, K, S, alpha, beta, c_star)}
+usual = cache(table)
 needs_latex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
 
 
@@ -69,7 +71,7 @@ def test_the_tables_in_the_docs_are_fresh(capsys, tmp_path):
 
 @needs_latex
 def test_every_table_compiles_with_only_the_packages_that_it_names(tmp_path):
-    made = [*map(table, NAMES), table("theorems", risk="utility:min(2*t, t/2)"), awkward_table()]
+    made = [*map(usual, NAMES), table("theorems", risk="utility:min(2*t, t/2)"), awkward_table()]
     fragments = [each.to_latex() for each in made]
     packages = fragments[0].splitlines()[0].removeprefix("% Needs ")
     body = "\\clearpage\n".join(fragments)
@@ -101,7 +103,7 @@ def test_derived_closed_forms_give_the_oce(name):
 
 
 def test_every_statement_is_listed_with_its_verdict():
-    listed = {(each["Theorem"], each["Verdict"]) for each in records(table("theorems"))}
+    listed = {(each["Theorem"], each["Verdict"]) for each in records(usual("theorems"))}
     assert listed == {(each.id, each.verdict) for each in catalogue.statements()}
 
 
@@ -118,7 +120,7 @@ def test_a_risk_selects_the_theorems_that_are_about_it():
 def test_the_best_bounds_match():
     matched = {
         (each["Risk"], each["Objective"], each["Conditions"]): sp.sympify(each["Lower rate"], NAMED)
-        for each in records(table("gaps"))
+        for each in records(usual("gaps"))
         if each["Gap"] == "1"
     }
     unit, b = sp.sqrt(S * c_star / K), abs(beta)
@@ -131,18 +133,18 @@ def test_the_best_bounds_match():
 
 
 def test_the_gaps_that_remain():
-    gaps = [each["Gap"] for each in records(table("gaps", rows="no"))]
+    gaps = [each["Gap"] for each in records(usual("gaps").select(rows=["no"]))]
     assert gaps[:2] == ["sqrt(A)", "exp(Abs(beta)/2)"] and len(gaps) == 3
 
 
 def test_objectives_that_coincide_are_not_compared():
-    assert {each["Risk"] for each in records(table("objectives"))} == {"CVaR", "mean-variance"}
+    assert {each["Risk"] for each in records(usual("objectives"))} == {"CVaR", "mean-variance"}
 
 
 def test_rows_and_columns_are_chosen():
     made = table("theorems", risk="mean", rows=["oce-3.1", "static-bernstein"], columns="theorem")
     assert made.to_csv().split() == ["Theorem", "oce-3.1", "static-bernstein"]
-    assert len(table("prior-work", rows="kallus").rows) == 3
+    assert len(usual("prior-work").select(rows=["kallus"]).rows) == 3
 
 
 def test_latex_has_names_and_citations_and_shows_a_refutation_in_any_column():
@@ -153,7 +155,7 @@ def test_latex_has_names_and_citations_and_shows_a_refutation_in_any_column():
 
 @pytest.mark.skipif(not shutil.which("bibtex"), reason="bibtex is not installed")
 def test_bibtex_finds_every_citation(tmp_path):
-    made = table("prior-work")
+    made = usual("prior-work")
     (tmp_path / "r.bib").write_text(made.to_bibtex(), encoding="ascii")
     keys = "".join(re.findall(r"\\cite\{[^}]*\}", made.to_latex())).replace("cite", "citation")
     aux = keys.replace("}", "}\n") + "\\bibstyle{plain}\n\\bibdata{r}\n"
@@ -164,7 +166,7 @@ def test_bibtex_finds_every_citation(tmp_path):
 
 
 def test_each_row_of_prior_work_is_complete():
-    assert all(all(each.values()) for each in records(table("prior-work")))
+    assert all(all(each.values()) for each in records(usual("prior-work")))
 
 
 def test_episodes_are_rounded_to_the_safe_side():
@@ -208,7 +210,7 @@ def test_too_many_combinations_are_refused():
 
 def test_the_command_lists_prints_and_writes(capsys, tmp_path):
     assert [line.split()[0] for line in run(capsys)[1].splitlines()] == list(NAMES)
-    assert run(capsys, "gaps", "--format", "CSV")[1] == table("gaps").to_csv()
+    assert run(capsys, "utilities", "--format", "CSV")[1] == usual("utilities").to_csv()
     run(capsys, "episodes", "-H", 4, "-H", 6, "--risk", "mean", "-o", tmp_path / "a.tex")
     expected = table("episodes", H=[4, 6], risk="mean").to_latex()
     assert (tmp_path / "a.tex").read_text(encoding="utf-8") == expected

@@ -46,7 +46,15 @@ from .risk.utilities import Entropic as Entropic
 from .risk.utilities import Mean as Mean
 from .risk.utilities import MeanVariance as MeanVariance
 from .verify.bayes import bayes_risk as bayes_risk
+from .verify.claim import Claim as Claim
+from .verify.claim import Evidence as Evidence
+from .verify.claim import Finding as Finding
+from .verify.claim import Form as Form
+from .verify.claim import Kind as Kind
+from .verify.claim import RootCause as RootCause
+from .verify.claim import Severity as Severity
 from .verify.conformance.compare import compare as compare
 from .verify.ledger import check as check
 from .verify.search import falsify as falsify
 from .verify.slack import slack as slack
+from .verify.theorem import Theorem as Theorem

@@ -15,7 +15,7 @@ from ocerl.base.progress import progress
 from ocerl.mdp.laws import Laws
 from ocerl.mdp.model import MDP, require_model
 from ocerl.mdp.policy import Policy
-from ocerl.mdp.solve.atoms import Atoms
+from ocerl.mdp.solve.atoms import Atoms, Scale
 from ocerl.mdp.solve.nested import policy_values, require_solvable
 from ocerl.mdp.solve.objective import Objective, TerminalValue
 from ocerl.mdp.step import Step
@@ -121,15 +121,27 @@ def return_law(
         "static", "mean", discount=discount, terminal_value=terminal_value, states=mdp.states
     )
     require_solvable(mdp, objective)
-    return law_under(mdp, require_policy(policy).on(mdp), objective)
+    return _law(Walk(mdp, require_policy(policy).on(mdp), objective))
 
 
-def law_under(mdp: MDP, policy: Policy, objective: Objective) -> ReturnLaw:
-    """`return_law` for checked input, and a policy in the model's indices."""
-    walk = Walk(mdp, policy, objective)
+def static_value(mdp: MDP, policy: Policy, objective: Objective) -> tuple[Floats, Floats]:
+    """A lower and an upper value of a concave risk, for a policy in the model's indices.
+
+    If merging returns leaves a wide range, a second walk that splits them raises its lower end.
+    """
+    low, high = _law(merging := Walk(mdp, policy, objective)).oce(objective.risk)
+    if merging.resolution < _FINEST and (high - low > 1e-5 * abs(high)).any():
+        splitting = Walk(mdp, policy, objective, splits=True)
+        low = _law(splitting).oce(objective.risk)[0].clip(low, high)
+    return low, high
+
+
+def _law(walk: "Walk") -> ReturnLaw:
+    policy = walk.policy
     atoms = Atoms(*map(np.concatenate, zip(*(done for _, done in walk), strict=True)))
     atoms = atoms._replace(j=np.zeros_like(atoms.j))
-    groups, group = atoms.merged(*atoms.keys(atoms.levels(walk.typical_return), _FINEST))
+    levels = Scale.spanning(atoms.low, walk.typical_return).level(atoms.low)
+    groups, group = atoms.merged(*atoms.keys(levels, _FINEST))
     mass, excess = (np.bincount(group, x) for x in (atoms.mass, atoms.total_excess(groups, group)))
     means = groups.low + excess / np.where(mass > 0, mass, 1)
     column = np.arange(len(groups.trial)) - np.searchsorted(groups.trial, groups.trial)
@@ -148,6 +160,8 @@ class Walk:
     objective: Objective = field(default_factory=lambda: Objective("static", Mean()))
     resolution: int = _FINEST
     """Returns are kept apart to one part in this many; at 0, not at all. It falls to make room."""
+    splits: bool = False
+    """Whether room is made by splitting returns between a few levels, and not by merging them."""
 
     @cached_property
     def typical_return(self) -> float:
@@ -218,11 +232,16 @@ class Walk:
         rows, outcomes = step.laws.shape
         atoms = self._pay(h, atoms, atoms.place, step.base.ravel()[atoms.place])
         widths = np.bincount(step.laws.entries.row, minlength=rows)
-        unmerged, levels = widths[atoms.place].sum(), atoms.levels(self.typical_return)
+        unmerged, means = widths[atoms.place].sum(), atoms.low + atoms.excess
+        scale = Scale.spanning(means, self.typical_return)
+        levels = scale.level(means)
         for resolution in (self.resolution, *(n for n in _COARSER if n < self.resolution)):
             key, distinct = atoms.keys(levels, resolution)
             if min(unmerged, len(distinct) * outcomes) <= self._room(resolution):
                 break
+        if self.splits and resolution < _FINEST:
+            atoms = atoms.split(scale, resolution)
+            key, distinct = atoms.keys(scale.level(atoms.low), resolution)
         self.resolution, shape = resolution, (len(distinct), rows)
         groups, group = atoms.merged(key, distinct)
         mass = Laws.from_entries(group, atoms.place, atoms.mass, shape)
@@ -230,7 +249,7 @@ class Walk:
             size, remedy = widths[mass.entries.outcome].sum(), "use a policy with a coarser grid"
             require_room(size, "budgets × outcomes", remedy, limit=_MAX_SPREAD)
         matrix = mass.matrix
-        if 0 < resolution < _FINEST:  # the excess rides in the imaginary part of the same product
+        if 0 < resolution < _FINEST and not self.splits:  # the excess rides as an imaginary part
             excess = Laws.from_entries(group, atoms.place, atoms.total_excess(groups, group), shape)
             matrix = matrix + 1j * excess.matrix
         spread = coo_array(matrix @ step.laws.matrix)
@@ -251,7 +270,7 @@ class Walk:
         means = policy_values(mdp, self.policy, replace(objective, risk=Mean()), h + 1)
         mean = means.reshape(-1, len(mdp.states))[atoms.trial, atoms.place]
         running = np.unique(atoms.place[atoms.place >= 0])
-        low, high = objective.remaining(left, rewards_in_reach(mdp, self.policy, h + 1, running))
+        low, high = objective.remaining(left, _rewards_in_reach(mdp, self.policy, h + 1, running))
         return atoms._replace(
             low=atoms.low + weight * low,
             high=atoms.high + weight * high,
@@ -259,7 +278,7 @@ class Walk:
         )
 
 
-def rewards_in_reach(mdp: MDP, policy: Policy, h: int, states: Ints) -> tuple[float, float]:
+def _rewards_in_reach(mdp: MDP, policy: Policy, h: int, states: Ints) -> tuple[float, float]:
     """A range, with 0 in it, for all that the policy can be paid from these states at step h on."""
     from scipy.sparse import csgraph, csr_array
 

@@ -7,6 +7,34 @@ import numpy as np
 from ocerl.base.arrays import Floats, Ints
 
 
+class Scale(NamedTuple):
+    """Maps returns in order onto levels in [0, 1].
+
+    Past a typical size it is logarithmic, so that one huge reward does not crowd all the other
+    returns together.
+    """
+
+    typical: float
+    start: float
+    length: float
+
+    @classmethod
+    def spanning(cls, returns: Floats, typical: float) -> "Scale":
+        """The scale on which these returns run from 0 to 1."""
+        start, end = np.arcsinh(np.array([returns.min(), returns.max()]) / typical)
+        return cls(typical, start, (end - start) or 1.0)
+
+    def level(self, returns: Floats) -> Floats:
+        """The levels of returns."""
+        return np.asarray(
+            ((np.arcsinh(returns / self.typical) - self.start) / self.length).clip(0, 1)
+        )
+
+    def at(self, levels: Floats) -> Floats:
+        """The returns at levels."""
+        return np.asarray(self.typical * np.sinh(self.start + levels * self.length))
+
+
 class Atoms(NamedTuple):
     """Mass that shares a trial, a budget index j, a place and a return so far in [low, high].
 
@@ -30,14 +58,17 @@ class Atoms(NamedTuple):
         """The atoms after a sure amount is added to each return."""
         return self._replace(low=self.low + amount, high=self.high + amount)
 
-    def levels(self, typical: float) -> Floats:
-        """The returns, mapped in order onto [0, 1].
+    def split(self, scale: "Scale", resolution: int) -> "Atoms":
+        """Each atom as two on the nearest of `resolution` + 1 levels, with the same mean.
 
-        Past a typical size the scale is logarithmic, so that one huge reward does not crowd all
-        the other returns together.
+        The atoms must be single returns. No concave utility prefers the result.
         """
-        levels = np.arcsinh(self.low / typical)
-        return np.asarray((levels - levels.min()) / (np.ptp(levels) or 1))
+        level = np.minimum(scale.level(self.low) * resolution // 1, resolution - 1)
+        below, above = (scale.at((level + side) / resolution) for side in (0, 1))
+        share = ((self.low - below) / np.maximum(above - below, 1e-300)).clip(0, 1)
+        both, ends = self.take(np.tile(np.arange(len(level)), 2)), np.append(below, above)
+        mass = both.mass * np.append(1 - share, share)
+        return both._replace(low=ends, high=ends, mass=mass).take(mass > 0)
 
     def keys(self, levels: Floats, resolution: int) -> tuple[Ints, Ints]:
         """A key for each atom's trial, budget and level, and the distinct keys in ascending order.

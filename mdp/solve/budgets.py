@@ -23,7 +23,6 @@ MAX_OVERDRAFT = 1e-3
 """The most, in grid steps, by which `spent_units` exceeds a reward."""
 MAX_WORK = 10 * MAX_CELLS
 """The most budgets × states × actions, summed over the steps."""
-_COARSER = "use a coarser grid (a larger epsilon) or a shorter horizon"
 
 
 def units(rewards: ArrayLike, unit: float) -> Ints:
@@ -123,11 +122,9 @@ class BudgetGrid:
         """The budgets at step h."""
         return self.offset + self.unit * (self.first(h) + np.arange(self.size(h)))
 
-    def require_room(
-        self, horizon: int, pairs: int, *, work: int = MAX_WORK, remedy: str = _COARSER
-    ) -> None:
+    def require_room(self, horizon: int, pairs: int, *, work: int = MAX_WORK) -> None:
         """Refuse a grid that is too fine for this many states × actions."""
-        table = "budgets × states × actions"
+        table, remedy = "budgets × states × actions", "use a larger epsilon or a shorter horizon"
         require_room(self.size(horizon + 1) * pairs, table, remedy)
         total = horizon * (self.size(1) + self.size(horizon)) / 2 * pairs
         require_room(total, f"{table} over all steps", remedy, limit=work)
@@ -148,11 +145,8 @@ class BudgetGrid:
         `credits` [*batch, S, A], in grid steps, is taken off the budget in place of the reward.
         `combine` replaces the expectation, from [*batch, outcomes, b] to [*batch, S·A, b].
         """
-        paid, extra = (
-            self.spent(h, r).clip(self.least, self.most) for r in (step.base, step.extra)
-        )
-        if credits is not None:
-            paid, extra = credits, 0 * extra
+        paid = self.spent(h, step.base) if credits is None else credits
+        extra = self.spent(h, step.extra) * (credits is None)
         targets = self._targets(h, step, V, ended, paid, extra)
         return self._after_paying(h, (combine or step.laws.times)(targets), paid.max() - paid)
 

@@ -1,18 +1,13 @@
 """The value of any tabular policy on a known model."""
 
-from collections import deque
 from typing import Any
 
-import numpy as np
-
-from ocerl.base.arrays import Floats
 from ocerl.mdp.model import MDP, require_model
 from ocerl.mdp.policy import BudgetPolicy, Policy
-from ocerl.mdp.returns import law_under, require_policy, rewards_in_reach
-from ocerl.mdp.row_risk import row_risk
+from ocerl.mdp.returns import require_policy, static_value
+from ocerl.mdp.solve.budget_evaluation import budget_policy_values
 from ocerl.mdp.solve.coverage import occupancy
-from ocerl.mdp.solve.induction import backward_induction
-from ocerl.mdp.solve.nested import policy_values, require_solvable, taken
+from ocerl.mdp.solve.nested import policy_values, require_solvable
 from ocerl.mdp.solve.objective import Objective, TerminalValue
 from ocerl.mdp.solve.value import Value as Value
 from ocerl.risk.utilities import Risk
@@ -69,11 +64,11 @@ def evaluate(
     require_solvable(mdp, goal)
     policy = require_policy(policy).on(mdp)
     if not goal.nested:
-        low, high = law_under(mdp, policy, goal).oce(goal.risk)
+        low, high = static_value(mdp, policy, goal)
     else:
         _require_allowed_where_reached(mdp, policy)
         if isinstance(policy, BudgetPolicy) and policy.steps_with_budget:
-            V = _with_budget(mdp, policy, goal)
+            V = budget_policy_values(mdp, policy, goal)
         else:
             V = policy_values(mdp, policy, goal)
         low = high = goal.risk.solve(V, mdp.start)[0]
@@ -89,32 +84,3 @@ def _require_allowed_where_reached(mdp: MDP, policy: Policy) -> None:
     if any(map(breaks_a_rule, range(1, steps + 1))):
         # A stationary policy reaches within S steps every state that it ever will.
         occupancy(mdp.with_horizon(steps + len(mdp.states)) if mdp.endless else mdp, policy)
-
-
-def _with_budget(mdp: MDP, policy: BudgetPolicy, objective: Objective) -> Floats:
-    """The nested recursion on pairs of state and budget."""
-    H, S, j = policy.steps_with_budget, len(mdp.states), policy.first_budget()
-    grid = policy.grid(rewards_in_reach(mdp, policy, 1, np.flatnonzero(mdp.start)))
-    entries = j.size * max(step.laws.weights.size for step in set(mdp.steps))
-    grid.require_room(H, entries, remedy="evaluate a policy that was made with a larger epsilon")
-
-    def backup(h: int, V: Floats) -> Floats:
-        step = mdp.step(h)
-
-        def combine(targets: Floats) -> Floats:
-            values = objective.discount * targets.swapaxes(-1, -2) + step.extra
-            return row_risk(objective.risk_at(h), step.laws, values).swapaxes(-1, -2)
-
-        credits = None if policy.credits is None else policy.credits[h - 1]
-        ended = np.zeros(grid.size(h + 1))
-        return step.base + grid.backup(h, step, V, ended, credits=credits, combine=combine)
-
-    def follow(h: int, Q: Floats) -> tuple[Floats, None]:
-        trial, index, state = np.ogrid[: j.size, : grid.size(h), :S]
-        actions = policy.at(h, trial, grid.first(h) + index, state)
-        return taken(Q, actions.reshape(Q.shape[:-1])), None
-
-    later = policy_values(mdp, policy, objective, H + 1)[..., None, :]
-    terminal = np.broadcast_to(later, (*policy.batch, grid.size(H + 1), S))
-    V = deque(backward_induction(H, terminal, backup, follow), maxlen=1)[0].V
-    return np.take_along_axis(V, (j - grid.low)[..., None, None], axis=-2)[..., 0, :]

@@ -16,7 +16,7 @@ from ocerl.base.limits import MAX_CELLS, MAX_HORIZON, require_room
 from ocerl.base.progress import working
 from ocerl.mdp.model import MDP
 from ocerl.mdp.policy import BudgetPolicy
-from ocerl.mdp.returns import law_under
+from ocerl.mdp.returns import static_value
 from ocerl.mdp.solve.budget_induction import BudgetInduction, StaticProblem
 from ocerl.mdp.solve.budgets import MAX_WORK, units
 from ocerl.mdp.solve.first_budget import best_first_budget
@@ -179,17 +179,18 @@ def _bracket(induction: BudgetInduction) -> Bracket:
         )
         upper = solution.value + lowered
     else:
-        solution = induction.solve()
+        # Rounding down lowers the best first budget too, by up to a unit for each step.
+        solution = replace(induction, low=induction.low - induction.steps).solve()
         # Between grid points the objective rises no faster than b.
         upper = induction.solve(up=True).value + induction.unit + induction.rounding(up=True)[1]
     policy = solution.induction.policy(solution)
-    lower = solution.value - raised - _tail_risk(induction)
+    lower = max(solution.value - raised - _tail_risk(induction), problem.returns[0])
     if len(problem.far):
         lower, upper = -math.inf, max(upper, _beyond_the_grid(problem))
     if not Value(lower, upper).exact or len(problem.far):
         upper = min(upper, float(problem.best_mean(1) @ mdp.start))  # no OCE is above the mean
         if len(problem.far) or _has_few_paths(mdp):
-            lower = max(lower, float(law_under(mdp, policy, objective).oce(objective.risk)[0]))
+            lower = max(lower, float(static_value(mdp, policy, objective)[0]))
     return Bracket(lower, max(lower, upper), policy)
 
 

@@ -15,24 +15,24 @@ class Scale(NamedTuple):
     """
 
     typical: float
-    start: float
+    origin: float
     length: float
 
     @classmethod
     def spanning(cls, returns: Floats, typical: float) -> "Scale":
         """The scale on which these returns run from 0 to 1."""
-        start, end = np.arcsinh(np.array([returns.min(), returns.max()]) / typical)
-        return cls(typical, start, (end - start) or 1.0)
+        origin, end = np.arcsinh(np.array([returns.min(), returns.max()]) / typical)
+        return cls(typical, origin, (end - origin) or 1.0)
 
     def level(self, returns: Floats) -> Floats:
         """The levels of returns."""
         return np.asarray(
-            ((np.arcsinh(returns / self.typical) - self.start) / self.length).clip(0, 1)
+            ((np.arcsinh(returns / self.typical) - self.origin) / self.length).clip(0, 1)
         )
 
     def at(self, levels: Floats) -> Floats:
         """The returns at levels."""
-        return np.asarray(self.typical * np.sinh(self.start + levels * self.length))
+        return np.asarray(self.typical * np.sinh(self.origin + levels * self.length))
 
 
 class Atoms(NamedTuple):

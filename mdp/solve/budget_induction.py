@@ -267,10 +267,10 @@ class BudgetInduction:
 
     def _widened(self, V: Floats, h: int, first: int, size: int) -> Floats:
         """V of step h on `size` budgets from j = `first`. Only CVaR's lie beyond the window."""
-        start, known = first - self.windows[0][h - 1], V.shape[-2]
-        if start >= 0 and start + size <= known:
-            return V[..., start : start + size, :]
-        places = start + np.arange(size)
+        skipped, known = first - self.windows[0][h - 1], V.shape[-2]
+        if skipped >= 0 and skipped + size <= known:
+            return V[..., skipped : skipped + size, :]
+        places = skipped + np.arange(size)
         beyond = self.problem.objective.risk.u(-self.unit * (places - known + 1).clip(0))
         wide: Floats = V.swapaxes(-1, -2).take(places, axis=-1, mode="clip") + beyond
         return wide.swapaxes(-1, -2)

@@ -1,6 +1,6 @@
 """Optimal values, and the values of Markov policies, where V_h = risk(r + γ V_(h+1)).
 
-That covers the dynamic objective, and the static one under the mean or the entropic risk.
+That holds for the dynamic objective, and for the static one under the mean or the entropic risk.
 """
 
 import math

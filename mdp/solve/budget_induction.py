@@ -156,9 +156,11 @@ class BudgetInduction:
         The return after them is counted as its best mean, and the policy plays for that.
         """
         problem, largest = self.problem, abs(self.problem.rewards).max()
-        if problem.objective.discount == 1:
+        objective = problem.objective
+        terminal = objective.discount**problem.horizon * abs(objective.terminal(1)).max()
+        if objective.discount == 1 or terminal >= self.unit * (1 - 1e-9):
             return problem.mdp.horizon
-        needed = problem.objective.steps_until(self.unit / (largest or self.unit)) + 1
+        needed = objective.steps_until(self.unit / (largest or self.unit)) + 1
         return int(min(needed, problem.horizon))
 
     @cached_property
@@ -229,6 +231,15 @@ class BudgetInduction:
             by_step = [errors(problem.mdp.step(h), h) for h in range(1, self.steps + 1)]
         raised, lowered = np.sum(by_step, axis=0).tolist()
         return raised, lowered
+
+    @property
+    def tail_risk(self) -> float:
+        """How far the return after `steps` can fall short of its best mean."""
+        problem, h = self.problem, self.steps + 1
+        if h > problem.horizon:
+            return 0.0
+        worst = problem.near_objective.remaining(problem.horizon - self.steps, problem.rewards)[0]
+        return float(problem.best_mean(h).max() - problem.objective.weight(h) * worst)
 
     def solve(self, u: UtilityFunction | None = None, *, up: bool = False) -> Solution:
         """Run the induction. `u` replaces the risk's utility, and may add leading axes."""

@@ -12,8 +12,6 @@ import numpy as np
 
 from ocerl.base.arrays import Bools, Floats, Ints
 from ocerl.base.progress import progress
-from ocerl.mdp.solve.objective import ObjectiveName as ObjectiveName
-from ocerl.mdp.solve.objective import checked_objective as checked_objective
 
 Values = TypeVar("Values")
 ActionValues = TypeVar("ActionValues")

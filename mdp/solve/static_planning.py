@@ -1,4 +1,4 @@
-"""The static optimum max_b {b + max_π E u(return − b)}: which grid to use, and what it proves.
+"""The static optimum max_b {b + max_π E u(return − b)}, or a range that holds it.
 
 On the rewards' own lattice the optimum is exact. On any other grid, rounding the rewards down
 gives a policy and a lower value, and rounding them up gives an upper value.
@@ -20,18 +20,14 @@ from ocerl.mdp.returns import static_value
 from ocerl.mdp.solve.budget_induction import BudgetInduction, StaticProblem
 from ocerl.mdp.solve.budgets import MAX_WORK, units
 from ocerl.mdp.solve.first_budget import best_first_budget
+from ocerl.mdp.solve.grid_choice import choose_grid
 from ocerl.mdp.solve.objective import Objective
 from ocerl.mdp.solve.value import Value
 
-_GRID_WORK = 500_000_000
-"""Without a lattice, the grid is as fine as this many budgets × states × actions in all allow."""
-_FEWEST_LEVELS, _MOST_LEVELS = 4, 10_000
-"""Such a grid cuts the range of the rewards into this many steps."""
-_SEARCH_COST = 20
-"""The search between a lattice's points costs up to about this many inductions."""
 _GAP = 30
 """Rewards that are this many times the size of all smaller ones may be kept off the grid."""
 _FEW_PATHS = 100_000
+"""With no more paths than this, a policy's exact value is quick to find."""
 
 
 class Bracket(NamedTuple):
@@ -54,7 +50,7 @@ def plan_static(mdp: MDP, objective: Objective, epsilon: float | None) -> Bracke
     with working("Planning"):
         for reach in [*_reaches(mdp, objective), math.inf]:
             try:
-                induction = _choose_grid(StaticProblem(mdp, objective, reach), epsilon)
+                induction = choose_grid(StaticProblem(mdp, objective, reach), epsilon)
             except LimitError:
                 if best is None and reach == math.inf:
                     raise
@@ -72,93 +68,13 @@ def plan_static(mdp: MDP, objective: Objective, epsilon: float | None) -> Bracke
 
 
 def _reaches(mdp: MDP, objective: Objective) -> list[float]:
-    """The sizes of reward that are followed by a gap: the last three, in ascending order."""
+    """The sizes of reward that are followed by a gap, in ascending order."""
     amounts = [x.ravel() for step in set(mdp.steps) for x in (step.base, step.extra)]
     sizes = np.sort(abs(np.concatenate([*amounts, objective.terminal(1)])))
     sizes = sizes[sizes > 0]
-    gaps = np.flatnonzero(sizes[1:] >= _GAP * sizes[:-1])
-    # Among many real numbers, the smallest few are often far apart by chance.
-    return [float(sizes[i]) for i in gaps[gaps + 1 >= len(sizes) / 100][-3:]]
-
-
-def _choose_grid(problem: StaticProblem, epsilon: float | None) -> BudgetInduction:
-    """The user's grid, or the rewards' lattice if there is room, or else an affordable one."""
-    objective, (worst, best) = problem.near_objective, problem.returns
-    steps = min(problem.horizon, 1 / (1 - objective.discount + 1e-12))
-    span = max(float(np.ptp(problem.rewards)), (best - worst) / steps) or 1.0
-
-    def with_levels(levels: float) -> BudgetInduction:
-        levels = int(np.clip(levels, _FEWEST_LEVELS, _MOST_LEVELS))
-        return BudgetInduction.over_all_returns(problem, span / levels)
-
-    if epsilon is not None:
-        chosen = BudgetInduction.over_all_returns(problem, epsilon)
-        if not _fits(chosen):
-            _require_room(with_levels(_FEWEST_LEVELS))
-            enough = span / (_FEWEST_LEVELS * _spare_room(with_levels(_FEWEST_LEVELS)))
-            raise LimitError(
-                f"epsilon = {epsilon:g} is too fine for this model; pass about {2 * enough:.1g} "
-                "or more, or leave it out"
-            )
-        return chosen
-    if not problem.mdp.endless:
-        finest = span * problem.width / MAX_CELLS
-        if unit := objective.lattice(problem.rewards, problem.mdp.horizon, finest=finest):
-            lattice = BudgetInduction.over_all_returns(problem, unit)
-            # A discount refines the lattice at every step, far past what a rounded grid needs.
-            cheap = objective.peaks_at_a_return and objective.discount == 1
-            if _spare_room(lattice) >= (
-                1 if cheap or unit * _FEWEST_LEVELS >= span else _SEARCH_COST
-            ):
-                return lattice
-    _require_room(coarse := with_levels(_FEWEST_LEVELS))
-    for _ in range(2):  # the work is nearly proportional to the levels
-        coarse = with_levels(span / coarse.unit * _GRID_WORK / coarse.work)
-    levels = span / coarse.unit
-    if round(levels) == _MOST_LEVELS or levels < 8 * _FEWEST_LEVELS:
-        return coarse
-    low, high = _promising(with_levels(levels / 8))
-
-    def focused(grid: BudgetInduction) -> BudgetInduction:
-        return replace(grid, low=int(units(low, grid.unit)), high=-int(units(-high, grid.unit)))
-
-    return focused(with_levels(levels * _GRID_WORK / focused(coarse).work))
-
-
-def _promising(coarse: BudgetInduction) -> tuple[float, float]:
-    """The range of first budgets that a coarse grid cannot rule out."""
-    floor = coarse.solve().value - coarse.rounding()[0] - _tail_risk(coarse)
-    raised = coarse.solve(up=True)
-    ceilings = raised.values + coarse.unit + coarse.rounding(up=True)[1]
-    low, high = raised.budgets[ceilings >= min(floor, ceilings.max())][[0, -1]]
-    return low, high + coarse.unit
-
-
-def _spare_room(induction: BudgetInduction) -> float:
-    """How many times over the grid fits the limits."""
-    if induction.steps > MAX_HORIZON:
-        return 0
-    return min(
-        MAX_CELLS / (induction.sizes.max() * induction.problem.width), MAX_WORK / induction.work
-    )
-
-
-def _fits(induction: BudgetInduction) -> bool:
-    return _spare_room(induction) >= 1
-
-
-def _require_room(coarsest: BudgetInduction) -> None:
-    """Refuse a job that not even the coarsest grid can hold."""
-    others = "or use the dynamic objective, the mean or the entropic risk"
-    if coarsest.steps < coarsest.problem.horizon:
-        remedy = f"use a smaller discount, {others}"
-        require_room(coarsest.steps, "the steps that matter", remedy, limit=MAX_HORIZON)
-    else:  # the budgets grow with the horizon, so the work grows with its square
-        longest = int(0.9 * coarsest.steps * math.sqrt(_spare_room(coarsest)))
-        remedy = f"shorten the horizon to {longest:,}, {others}"
-    table = "even on the coarsest grid, budgets × states × actions"
-    require_room(coarsest.work, f"{table} over all steps", remedy, limit=MAX_WORK)
-    require_room(coarsest.sizes.max() * coarsest.problem.width, table, remedy)
+    # Among many real numbers, the smallest few are often rather far apart by chance.
+    wide = np.where(np.arange(1, len(sizes)) >= len(sizes) / 100, _GAP, _GAP**3)
+    return [float(size) for size in sizes[:-1][sizes[1:] >= wide * sizes[:-1]]]
 
 
 def _bracket(induction: BudgetInduction) -> Bracket:
@@ -184,7 +100,7 @@ def _bracket(induction: BudgetInduction) -> Bracket:
         # Between grid points the objective rises no faster than b.
         upper = induction.solve(up=True).value + induction.unit + induction.rounding(up=True)[1]
     policy = solution.induction.policy(solution)
-    lower = max(solution.value - raised - _tail_risk(induction), problem.returns[0])
+    lower = max(solution.value - raised - induction.tail_risk, problem.returns[0])
     if len(problem.far):
         lower, upper = -math.inf, max(upper, _beyond_the_grid(problem))
     if not Value(lower, upper).exact or len(problem.far):
@@ -192,15 +108,6 @@ def _bracket(induction: BudgetInduction) -> Bracket:
         if len(problem.far) or _has_few_paths(mdp):
             lower = max(lower, float(static_value(mdp, policy, objective)[0]))
     return Bracket(lower, max(lower, upper), policy)
-
-
-def _tail_risk(induction: BudgetInduction) -> float:
-    """How far the return after the last step with a budget can fall short of its best mean."""
-    problem, h = induction.problem, induction.steps + 1
-    if h > problem.horizon:
-        return 0.0
-    worst = problem.near_objective.remaining(problem.horizon - induction.steps, problem.rewards)[0]
-    return float(problem.best_mean(h).max() - problem.objective.weight(h) * worst)
 
 
 def _beyond_the_grid(problem: StaticProblem) -> float:
@@ -219,7 +126,6 @@ def _beyond_the_grid(problem: StaticProblem) -> float:
 
 
 def _has_few_paths(mdp: MDP) -> bool:
-    """Whether a policy's exact value is quick to find, in place of its rounded-down one."""
     if mdp.endless:
         return False
     branches = max(np.bincount(step.laws.entries.row).max() for step in set(mdp.steps))

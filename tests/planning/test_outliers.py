@@ -102,6 +102,13 @@ def test_cvar_is_exact_beside_a_huge_reward_that_cannot_be_avoided(chance, rewar
     assert best.exact and best.value == pytest.approx(tree.static_optimum("cvar:0.3"), rel=1e-9)
 
 
+def test_nearly_every_action_may_be_forbidden_by_a_penalty():
+    R = np.append([0.5, 1], np.full(500, -1e20))[None]
+    mdp = MDP.from_arrays(np.ones((1, 502, 1)), R, horizon=4, start=0)
+    best = ocerl.plan(mdp, "cvar:0.1", objective="static")
+    assert best.exact and best.value == 4
+
+
 def test_a_jackpot_does_not_blur_the_other_returns():
     rows = [[0] * 3] * 3
     labels = {"states": [0], "actions": [0]}
@@ -126,7 +133,7 @@ def test_a_horizon_too_long_for_any_grid_is_refused_with_one_that_fits(machine, 
 
 
 def test_too_fine_an_epsilon_is_refused_with_one_that_fits(machine, monkeypatch):
-    monkeypatch.setattr("ocerl.mdp.solve.static_planning.MAX_WORK", 100_000)
+    monkeypatch.setattr("ocerl.mdp.solve.grid_choice.MAX_WORK", 100_000)
     with pytest.raises(LimitError, match="too fine") as refusal:
         ocerl.plan(machine(), "cvar:0.1", objective="static", epsilon=1e-300)
     epsilon = float(re.search(r"about (\S+)", str(refusal.value))[1])

@@ -9,7 +9,6 @@ import ocerl
 from ocerl import MDP, MarkovPolicy, instances
 from ocerl.verify.code.planning import Tree
 
-PLANNER = "ocerl.mdp.solve.static_planning"
 ONE_ARM = {"states": [0], "actions": [0], "start": 0}
 
 
@@ -20,8 +19,8 @@ def drawn(seed, rewards=(-1, 0, 0.5, 1.5)):
 @pytest.mark.parametrize("risk", ["cvar:0.3", "mean-variance:0.7"])
 @pytest.mark.parametrize(("seed", "discount"), [(0, 1), (1, 1), (2, 0.9), (3, 0.01)])
 def test_a_grid_that_work_limits_holds_the_optimum(monkeypatch, risk, seed, discount):
-    monkeypatch.setattr(f"{PLANNER}._GRID_WORK", 20_000)
-    monkeypatch.setattr(f"{PLANNER}._FEW_PATHS", 1)
+    monkeypatch.setattr("ocerl.mdp.solve.grid_choice._GRID_WORK", 20_000)
+    monkeypatch.setattr("ocerl.mdp.solve.static_planning._FEW_PATHS", 1)
     tree = replace(drawn(seed, (-np.e / 3, 0.1, 2**0.5, np.pi / 4)), discount=discount)
     best = ocerl.plan(tree.mdp, risk, objective="static", discount=discount)
     deployed = ocerl.evaluate(tree.mdp, best.policy, risk, objective="static", discount=discount)
@@ -58,6 +57,14 @@ def test_the_steps_past_the_last_budget_are_paid_for(rewards, horizon, epsilon):
     assert 2 * rewards[0] <= best.value <= truth <= best.upper <= sum(rewards) + 1e-9
     span, steps = np.ptp(rewards), max(np.log2(max(map(abs, rewards)) / epsilon), 0) + 2
     assert best.upper - float(best.value) <= (steps + 1) * epsilon + 2 * min(span, epsilon)
+
+
+@pytest.mark.parametrize("risk", ["cvar:0.3", "mean-variance:0.7"])
+def test_a_discounted_terminal_value_alone_is_planned_for(risk):
+    tree = replace(drawn(1, [0]), discount=0.5, terminal_value=(8, -8))
+    options = {"discount": 0.5, "terminal_value": tree.terminal_value}
+    best = ocerl.plan(tree.mdp, risk, objective="static", **options)
+    assert best.exact and best.value == pytest.approx(tree.static_optimum(risk), abs=1e-10)
 
 
 def test_a_reward_that_single_precision_rounds_up_is_not_counted_in_full():

@@ -12,13 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ocerl.base.errors import InputError, LimitError
-from ocerl.base.limits import MAX_CELLS, MAX_HORIZON, require_room
 from ocerl.base.progress import working
 from ocerl.mdp.model import MDP
 from ocerl.mdp.policy import BudgetPolicy
 from ocerl.mdp.returns import static_value
 from ocerl.mdp.solve.budget_induction import BudgetInduction, StaticProblem
-from ocerl.mdp.solve.budgets import MAX_WORK, units
+from ocerl.mdp.solve.budgets import units
 from ocerl.mdp.solve.first_budget import best_first_budget
 from ocerl.mdp.solve.grid_choice import choose_grid
 from ocerl.mdp.solve.objective import Objective

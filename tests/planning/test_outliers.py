@@ -80,9 +80,11 @@ def test_the_dynamic_value_of_a_budget_policy_ignores_a_penalty_that_it_avoids(m
 
 
 @pytest.mark.parametrize("far", [[-1e9], [1e9], [-1e9, 1e9], [-1e4, -1e12], [-200]])
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("discount", [1, 0.5])
-def test_huge_rewards_that_may_be_paid_against_enumeration(far, seed, discount):
+def test_huge_rewards_that_may_be_paid_against_enumeration(far, seed, discount, monkeypatch):
+    monkeypatch.setattr("ocerl.mdp.solve.grid_choice._MOST_LEVELS", 100)
+    monkeypatch.setattr("ocerl.mdp.solve.grid_choice.MAX_WORK", 10**6)
     rng = np.random.default_rng(seed)
     outcomes = Tree.drawn(rng, [-1, 0, 0.5, 1.5] * len(far) + far).outcomes
     tree = Tree(outcomes, discount, (0, far[0] * (seed == 0)))

@@ -81,8 +81,22 @@ def entropic(x: Floats, p: Floats, beta: float) -> Solution:
 def mean_variance(x: Floats, p: Floats, c: float) -> Solution:
     """E X − c Var X while no atom is more than 1/(2c) above the mean; else u's cap binds.
 
-    The first-order condition E max(1 − 2c(X − b), 0) = 1 is convex and piecewise linear in b, so
-    Newton's method comes down from the mean to its root in finitely many steps.
+    An error δ in b costs cδ², so where b is too large for floats to place it, the law is first
+    moved until its atom nearest to b is 0.
+    """
+    value, b = _mean_variance(x, p, c)
+    far = np.flatnonzero(abs(b) > 1e10 / c)
+    if len(far):
+        nearest = x[far, abs(x[far] - b[far, None]).argmin(axis=1)]
+        value[far], b[far] = nearest + _mean_variance(x[far] - nearest[:, None], p[far], c)
+    return value, b
+
+
+def _mean_variance(x: Floats, p: Floats, c: float) -> Solution:
+    """Solve the first-order condition E max(1 − 2c(X − b), 0) = 1.
+
+    It is convex and piecewise linear in b, so Newton's method comes down from the mean to its root
+    in finitely many steps.
     """
     b = dot(p, x)
     capped = np.flatnonzero(x.max(axis=1) - b > 0.5 / c)

@@ -245,3 +245,11 @@ def test_a_huge_value_does_not_blur_the_laws_that_avoid_it(own, known, outlier):
         p /= p.sum(axis=1, keepdims=True)
         ours, expected = (ocerl.oce(risk, x, p) for risk in (Utility(own), known))
         np.testing.assert_allclose(ours, expected, rtol=1e-11)
+
+
+@pytest.mark.parametrize("size", [1e12, 1e25, 1e50, 1e99])
+def test_mean_variance_keeps_its_digits_beside_a_huge_loss(size):
+    values, chances = [-size, -size, -size, 1], ["0.1", "0.2", "0.3", "0.4"]
+    exact = ocerl.exact_oce("mean-variance:0.2", [Fraction(x) for x in values], chances)
+    found = ocerl.oce("mean-variance:0.2", values, [float(p) for p in chances])
+    assert found == pytest.approx(float(exact), rel=1e-15)

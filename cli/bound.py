@@ -9,6 +9,7 @@ from ocerl.base.errors import InputError
 from ocerl.bounds.calculator.bound import bound
 from ocerl.cli import calculator as options
 from ocerl.cli.shared import AsJson, show
+from ocerl.cli.theorem_files import TheoremFiles
 
 Sweep = Annotated[
     tuple[str, float, float] | None,
@@ -64,6 +65,7 @@ def command(
     xi: options.Xi = None,
     U: Norms = None,
     U_max: LargestNorms = None,
+    theorems: TheoremFiles = None,
     as_json: AsJson = False,
     latex: Annotated[bool, typer.Option("--latex", help="Print LaTeX.")] = False,
     plot: Sweep = None,

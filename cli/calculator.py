@@ -8,6 +8,7 @@ import typer
 
 from ocerl.base.errors import InputError
 from ocerl.bounds.calculator.parameters import PARAMETERS
+from ocerl.cli.theorem_files import declared
 from ocerl.risk.spelling import SPELLINGS
 
 
@@ -83,6 +84,7 @@ def keywords(options: Mapping[str, Any]) -> dict[str, Any]:
     names = (*PARAMETERS, "objective", "one_hot", "random_rewards")
     given = {name: options[name] for name in names if options.get(name) is not None}
     given |= {name: given[name].split(",") for name in ("U", "U_max") if name in given}
+    given["theorems"] = declared(list(map(Path, options["theorems"] or ()))).theorems
     path, start, policy = (options[name] for name in ("model", "start", "logging_policy"))
     if not path:
         if start or policy:

@@ -7,6 +7,7 @@ import typer
 from ocerl.bounds.calculator.episodes import episodes_needed
 from ocerl.cli import calculator as options
 from ocerl.cli.shared import AsJson, show
+from ocerl.cli.theorem_files import TheoremFiles
 
 
 def command(
@@ -38,6 +39,7 @@ def command(
     c0: options.C0 = None,
     sigma: options.Sigma = None,
     xi: options.Xi = None,
+    theorems: TheoremFiles = None,
     as_json: AsJson = False,
 ) -> None:
     """The least number of episodes that reaches a target, and the number any learner needs."""

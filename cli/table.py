@@ -10,6 +10,8 @@ from ocerl.base.errors import InputError
 from ocerl.base.progress import progress
 from ocerl.bounds.tables import NAMES, describe, table
 from ocerl.bounds.tables.formats import Table, bibliography
+from ocerl.bounds.tables.rates import Theorems
+from ocerl.cli.theorem_files import TheoremFiles, declared
 from ocerl.files.atomic import write_atomically
 from ocerl.risk.spelling import SPELLINGS
 
@@ -58,6 +60,7 @@ def command(
     ] = None,
     rows: Annotated[Values, _choice("Keep the rows with this id, risk or word.", "--rows")] = None,
     columns: Annotated[Values, _choice("Keep the column of this heading.", "--columns")] = None,
+    theorems: TheoremFiles = None,
     risk: Annotated[
         Values,
         typer.Option(
@@ -86,12 +89,14 @@ def command(
     options |= {"rows": _split(rows), "columns": _split(columns)}
     if (folder or not name) and any([name, output, standalone, *options.values()]):
         raise InputError(f"pass one of {', '.join(NAMES)} with its options, or --write-all alone")
+    own = declared(theorems).theorems
     if folder:
-        _write_all(folder)
+        _write_all(folder, own)
     elif not name:
         print("\n".join(f"{each:<12}{describe(each)}" for each in NAMES))
     else:
-        text = _written(table(name, **options), _format(form, output, standalone), standalone)
+        chosen = _format(form, output, standalone)
+        text = _written(table(name, theorems=own, **options), chosen, standalone)
         if output:
             write_atomically(output, text)
         else:
@@ -117,9 +122,9 @@ def _written(made: Table, form: Format, standalone: bool = False) -> str:
     return writers.get(form, made.to_markdown)()
 
 
-def _write_all(folder: Path) -> None:
+def _write_all(folder: Path, theorems: Theorems) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    tables = [table(name) for name in progress(NAMES, "Deriving tables")]
+    tables = [table(name, theorems=theorems) for name in progress(NAMES, "Deriving tables")]
     papers = [paper for made in tables for paper in made.papers]
     write_atomically(folder / "references.bib", bibliography(papers))
     for made in tables:

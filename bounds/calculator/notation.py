@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import sympy as sp
 from sympy.printing.latex import LatexPrinter
@@ -204,7 +206,8 @@ class _Latex(LatexPrinter):  # type: ignore[misc]
         return notation(node).latex
 
     def _print_Named(self, node: Named, exp: str | None = None) -> str:
-        letter, _, index = node.name.partition("_")
+        name = re.sub("[₀-₉]+$", lambda digits: "_" + normalize("NFKC", digits[0]), node.name)
+        letter, _, index = name.partition("_")
         written = escaped(letter).removeprefix(r"\ensuremath")
         written = rf"\mathrm{{{written}}}" if len(letter) > 1 else written
         return written + (f"_{{{index}}}" if index else "") + (f"^{{{exp}}}" if exp else "")

@@ -83,6 +83,21 @@ def test_the_calculator_leaves_the_heavy_libraries_alone():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).endswith("set()\n")
 
 
+def test_a_theorem_from_a_file(ocerl, tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "import ocerl\nfrom sympy import sqrt\n"
+        "MINE = ocerl.Theorem('mine', bound=lambda H, S, K, c1=3: c1 * H * sqrt(S / K),"
+        " learner='doce-pvi-repaired', risk='mean')"
+    )
+    line = "mine --theorems mine.py -H 10 -S 4"
+    found = ocerl(f"bound {line} -K 100 --json")
+    assert (found["printed"], found["valid"], found["verdict"]) == (6, None, "untested")
+    assert ocerl(f"episodes {line} --target 6 --json")["printed"] == 100
+    assert ocerl(f"bound {line} --plot K 100 1e4 --json")["printed"][0] == 6
+    listed = ocerl("table theorems --theorems mine.py --risk mean --rows mine --format csv")
+    assert listed.splitlines()[1] == "mine,untested,upper,dynamic,mean,H*sqrt(S)/sqrt(K)"
+
+
 def test_a_model_file_and_a_saved_logging_policy(ocerl, tmp_path):
     rows = "state,action,next_state,probability,reward\ns,low,s,1,0\ns,high,s,1,1\n"
     (tmp_path / "model.csv").write_text(rows)

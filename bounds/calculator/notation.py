@@ -154,8 +154,9 @@ def to_text(node: Any) -> str:
         case sp.Mul() | sp.Pow():
             return _product_text(node)
         case sp.Sum() | sp.Product():
-            ((index, _, last),), sign = node.limits, "Σ" if isinstance(node, sp.Sum) else "Π"
-            over = index if isinstance(node, sp.Sum) else f"({index} < {to_text(last + 1)})"
+            ((index, first, last),), sign = node.limits, "Σ" if isinstance(node, sp.Sum) else "Π"
+            usual = {(s.h, 1, s.H): "h", (s.i, 1, s.h - 1): "(i < h)"}.get((index, first, last))
+            over = usual or f"({to_text(first)} ≤ {index} ≤ {to_text(last)})"
             return f"{sign}_{over} {_factor_text(node.function, PRECEDENCE['Add'])}"
         case sp.Piecewise():
             cases = (

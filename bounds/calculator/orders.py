@@ -166,7 +166,10 @@ class Regime:
         capped = [x for x in term.atoms(sp.Min) if any(_grows(part, step) for part in x.args)]
         term = term.xreplace({x: settled(*x.args) for x in capped})
         if self.steep and not term.has(sp.Indexed, *capped):
-            ends, middle = at(term, 1, last - 1, last), [last * x for x in at(term, last / 2)]
+            ends, middle = (
+                at(term, 1, last - 1, last),
+                [self._order(last) * x for x in at(term, last / 2)],
+            )
             # A geometric sum leaves its middle terms behind only once H is large.
             long = sp.Tuple(sp.Add(*middle), sp.Add(*ends)).subs(H, H + 100)
             return ends if ends and self.dominated(*long) else ends + middle
@@ -175,7 +178,7 @@ class Regime:
         inside = [x for x in factors if x.is_Indexed or x.as_base_exp()[1].has(step)]
         inside = inside if term.has(sp.Indexed) else []
         largest = [at(x, 1, last / 2, last) for x in factors if x not in inside]
-        rest = sp.Sum(_tidy(sp.Mul(*inside)), *node.limits) if inside else last
+        rest = sp.Sum(_tidy(sp.Mul(*inside)), *node.limits) if inside else self._order(last)
         return [sp.Mul(*each) * rest for each in product(*largest)]
 
 

@@ -14,7 +14,19 @@ from ocerl.bounds.calculator.parameters import RISK_PARAMETERS, free_risks, is_s
 from ocerl.bounds.calculator.search import holds_at, least
 from ocerl.bounds.calculator.setting import Setting
 from ocerl.bounds.statement import Assumption, Statement
-from ocerl.bounds.symbols import H, K, alpha, delta, epsilon, h, rho, rounding, theta
+from ocerl.bounds.symbols import (
+    H,
+    K,
+    alpha,
+    c_clipped,
+    c_star,
+    delta,
+    epsilon,
+    h,
+    rho,
+    rounding,
+    theta,
+)
 from ocerl.risk.utilities import CVaR, Risk
 
 
@@ -67,7 +79,7 @@ class Reading:
             zero = x is sp.S.Zero
             if key in (epsilon, rounding):
                 values[key] = x if zero or (is_symbolic(x) and key in self.given) else epsilon
-            elif isinstance(x, np.ndarray):
+            elif isinstance(x, np.ndarray) or (key, x) == (c_clipped, c_star):
                 continue
             elif is_symbolic(x) or key not in {*self.given, *RISK_PARAMETERS.values()} - {
                 rho,

@@ -8,10 +8,11 @@ from typing import Any
 from ocerl.base.errors import InputError, LimitError
 from ocerl.base.progress import progress
 from ocerl.bounds import catalogue
+from ocerl.bounds.calculator.bound import bound
 from ocerl.bounds.calculator.episodes import episodes_needed
 from ocerl.bounds.calculator.numbers import rounded, scientific
 from ocerl.bounds.calculator.parameters import PARAMETERS
-from ocerl.bounds.symbols import kappa, outcomes
+from ocerl.bounds.symbols import outcomes
 from ocerl.bounds.tables.cells import Cell, Math, cell, judged, row, theorem
 from ocerl.bounds.tables.formats import Table
 from ocerl.bounds.tables.rates import Risks, Theorems, forms_for, listed
@@ -41,7 +42,7 @@ def episodes(*, risk: Risks = _RISKS, theorems: Theorems = (), **sizes: Any) -> 
     for chosen, *values in progress(list(product(risks, *choices.values())), "Counting"):
         setting = dict(zip(choices, values, strict=True))
         start = row(str(chosen), *(str(setting[name]) for name in varied))
-        rows += [start + rest for rest in _counts(chosen, setting, tuple(theorems))]
+        rows += [start + rest for rest in _counts(chosen, tuple(theorems), **setting)]
     fixed = (f"{name} = {values[0]}" for name, values in choices.items() if name not in varied)
     features = "The linear theorems take " + (
         "their closed form in κ." if "kappa" in sizes else "their closed form in C*."
@@ -62,7 +63,9 @@ def episodes(*, risk: Risks = _RISKS, theorems: Theorems = (), **sizes: Any) -> 
     )
 
 
-def _counts(risk: Risk, setting: dict[str, Any], theorems: Theorems) -> Iterator[tuple[Cell, ...]]:
+def _counts(
+    risk: Risk, theorems: Theorems, *, target: Any, **setting: Any
+) -> Iterator[tuple[Cell, ...]]:
     """A row for each upper bound about this risk that holds, or is the user's own."""
     own = {each.id for each in map(catalogue.statement, theorems)}
     offered = [each for each in catalogue.statements(theorems) if each.sound or each.id in own]
@@ -71,12 +74,11 @@ def _counts(risk: Risk, setting: dict[str, Any], theorems: Theorems) -> Iterator
     for each in (form for statement in upper for form in forms_for(statement, risk)):
         if each.parts.has(outcomes) and "outcomes" not in setting:
             continue
-        if each.parts.has(kappa) and "kappa" not in setting:
-            yield row(theorem(each), each.objective, "needs kappa", "", "")
+        asked = {"one_hot": "d" not in setting, "theorems": theorems, **setting}
+        if needs := sorted(set(bound(each, risk, **asked).missing) - {"K"}):
+            yield row(theorem(each), each.objective, f"needs {', '.join(needs)}", "", "")
             continue
-        found = episodes_needed(
-            each, risk, one_hot="d" not in setting, theorems=theorems, **setting
-        )
+        found = episodes_needed(each, risk, target=target, **asked)
         # What every learner needs depends only on the objective and on the class of models.
         if (problem := (each.objective, each.norms is None)) not in necessary:
             source = found.necessary_claim and catalogue.statement(found.necessary_claim, theorems)

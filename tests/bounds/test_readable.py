@@ -111,5 +111,6 @@ def test_a_failed_burn_in_says_where_it_is_met():
 def test_a_sum_over_some_of_the_steps(first, last, total):
     own = replace(statement("oce-3.1-repaired"), expression=sp.Sum(u(H - h), (h, first, last)) / K)
     assert bound(own, "mean", H=10, K=1).valid == total
+    assert f"Σ_({first} ≤ h ≤ {to_text(last)})" in str(bound(own, "mean"))
     assert list(bound(own, "mean", H=[10, 10], K=1).valid) == [total] * 2
     assert bound(own, "mean", K=1).valid.subs(H, 10).doit() == total

@@ -16,8 +16,9 @@ from ocerl.mdp.counts import Counts
 from ocerl.mdp.linear import LinearMDP
 from ocerl.mdp.model import MDP
 from ocerl.mdp.policy import MarkovPolicy
-from ocerl.mdp.solve.evaluation import Value, evaluate
+from ocerl.mdp.solve.evaluation import evaluate
 from ocerl.mdp.solve.planning import plan
+from ocerl.mdp.solve.value import Value
 
 Row = dict[str, Any]
 _THREAD_POOLS = ThreadpoolController()
@@ -108,9 +109,9 @@ class Cell:
         best = _optimum(self.instance, self.risk, objective, discount)
         value = evaluate(mdp, fit.policy, self.risk, objective=objective, discount=discount)
         return {
-            "optimal_value": best.value,
-            "policy_value": value.value,
-            "suboptimality": max(best.upper - value, 0.0),
+            "optimal_value": best.lower,
+            "policy_value": value.lower,
+            "suboptimality": max(best.upper - value.lower, 0.0),
             "exact": best.exact and value.exact,
             "learner_value": float(fit.value),
             "certified_value": None if fit.certified_value is None else float(fit.certified_value),

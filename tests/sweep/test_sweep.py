@@ -312,3 +312,16 @@ def test_a_bad_grid_is_refused_before_anything_is_written(old, new, message, gri
     with pytest.raises((InputError, LimitError), match=message):
         sweep(grid, output)
     assert not output.exists()
+
+
+def test_values_that_are_not_exact_are_stored_as_plain_numbers(output):
+    grid = {
+        **SMALL,
+        "instances": [{"name": "random", "S": 4, "A": 2, "horizon": 3}],
+        "learners": [{"algorithm": "soce-pvi", "objective": "static"}],
+        "risks": ["cvar:0.5"],
+    }
+    rows = sweep(grid, output, workers=1)
+    assert not rows["exact"].any()
+    assert (rows["suboptimality"] > rows["optimal_value"] - rows["policy_value"]).all()
+    assert sweep(grid, output, workers=1).equals(rows)

@@ -315,9 +315,10 @@ def test_a_bad_grid_is_refused_before_anything_is_written(old, new, message, gri
 
 
 def test_values_that_are_not_exact_are_stored_as_plain_numbers(output):
+    low_rank = {"name": "low-rank", "states": 4, "actions": 2, "dimension": 3, "horizon": 3}
     grid = {
         **SMALL,
-        "instances": [{"name": "random", "S": 4, "A": 2, "horizon": 3}],
+        "instances": [low_rank],
         "learners": [{"algorithm": "soce-pvi", "objective": "static"}],
         "risks": ["cvar:0.5"],
     }

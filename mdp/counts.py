@@ -47,6 +47,8 @@ class Counts:
     """Independent tables of whole episodes that add up to this one, if it was made in parts."""
     markov_logger: bool = False
     """Whether one Markov policy is known to have played every episode, as in a drawn table."""
+    adaptive: bool = False
+    """Whether the logger adapted as it ran, so that no certificate can rest on the counts alone."""
 
     def __repr__(self) -> str:
         sizes = f"S={len(self.states)}, A={len(self.actions)}, H={self.horizon}"

@@ -58,11 +58,12 @@ Bins = Annotated[
     ),
 ]
 Adaptive = Annotated[
-    bool,
+    bool | None,
     typer.Option(
-        "--adaptive",
-        help="The logger adapted as it ran. The order of events is that of --column time=NAME, "
-        "or of dated steps, or of the rows.",
+        "--adaptive/--no-adaptive",
+        help="Whether the logger adapted as it ran. The order of events is that of --column "
+        "time=NAME, or of dated steps, or of the rows. By default it did not, unless the "
+        "propensities drift.",
     ),
 ]
 Discount = Annotated[

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from ocerl.base.arrays import Bools, Ints
+from ocerl.base.arrays import Bools, Floats, Ints
 from ocerl.base.errors import InputError
 from ocerl.files.table import BLANK, Table
 from ocerl.mdp.step import ENDED, UNKNOWN
@@ -18,6 +18,7 @@ class OrderedRows:
     Attributes:
         h: Each row's step, counted from 1.
         last: Whether each row is the last of its episode.
+        timed: Whether the table says when each row happened.
     """
 
     def __init__(self, table: Table, horizon: int | None) -> None:
@@ -35,6 +36,7 @@ class OrderedRows:
             step = table.steps() if dates is None else dates
         episode, step = self._sorted(self._episodes(step), step)
         self._dates = None if dates is None else step
+        self.timed = dates is not None or "time" in table
         self.last: Bools = np.append(episode[1:] != episode[:-1], True)
         first = np.roll(self.last, 1)
         self._refuse_repeats(~first & (step == np.roll(step, 1)))
@@ -71,27 +73,25 @@ class OrderedRows:
         next_state[self._terminated(short_episodes)] = ENDED
         return next_state
 
-    def true_order(self) -> Ints:
-        """Each row's rank by the time column, or else by its date, and then by its place."""
-        table, moments = self.table, self._dates
-        keys: list[Ints | np.ndarray] = [table.positions]
-        if "time" in table:
-            moments = table.integers("time")
-            moments = table.dates("time") if moments is None else moments
-            keys.append(table.numbers("time") if moments is None else moments)
-        elif moments is not None:
-            keys.append(moments)
-        rank = np.empty(len(table), dtype=np.int32)
-        rank[np.lexsort(keys)] = np.arange(len(table))
-        table.refuse(
-            ~self.last & (np.roll(rank, -1) < rank),
+    def moments(self) -> Ints | Floats:
+        """When each row happened: by the time column, or else its date, or else its place."""
+        table = self.table
+        if "time" not in table:
+            return table.positions if self._dates is None else self._dates
+        moments = table.integers("time")
+        moments = table.dates("time") if moments is None else moments
+        return table.numbers("time") if moments is None else moments
+
+    def require_in_order(self, moments: Ints | Floats) -> None:
+        """Refuse a step that happened after its episode's next one."""
+        self.table.refuse(
+            ~self.last & (np.roll(moments, -1) < moments),
             lambda row: (
-                f"it comes after its episode's next step, {table.row_name(row + 1)}; for a logger "
-                "that adapted, put the rows in the order of events, or give that order by "
+                f"it comes after its episode's next step, {self.table.row_name(row + 1)}; for a "
+                "logger that adapted, put the rows in the order of events, or give that order by "
                 "--column time=NAME"
             ),
         )
-        return rank
 
     def _episodes(self, step: Ints) -> Ints:
         """A key for each row's episode. Without a column, the rows are one episode or one each."""

@@ -13,9 +13,10 @@ from ocerl.base.progress import working
 from ocerl.files.episodes import OrderedRows
 from ocerl.files.header import ColumnNames, Layout
 from ocerl.files.minari import is_minari, minari_cells
-from ocerl.files.states import Bins, read_states, refuse_measurements
+from ocerl.files.states import Bins, States, read_states, refuse_measurements
 from ocerl.files.table import Table
 from ocerl.mdp.log import Log
+from ocerl.mdp.log_order import in_order, require_unsorted, with_detected_order
 from ocerl.mdp.log_states import ColumnStates, Covariate
 from ocerl.mdp.step import ENDED, UNKNOWN
 
@@ -30,6 +31,8 @@ _ENDLESS_LAYOUT = replace(
     LAYOUT, doubtful=dict.fromkeys(("terminated", "terminal", "done"), "terminated")
 )
 """With no horizon no episode is short, so nothing else would show that its ending was missed."""
+_BIN_SHARE = 8
+"""One episode in this many chooses the edges of bins."""
 
 
 def read_log(
@@ -41,7 +44,7 @@ def read_log(
     bins: Bins | None = None,
     short_episodes: str | None = None,
     trim: bool = False,
-    adaptive: bool = False,
+    adaptive: bool | None = None,
     encoding: str | None = None,
 ) -> Log:
     """Read a log, which has one row for each step of each episode, in any order.
@@ -61,12 +64,14 @@ def read_log(
             or one text with commas, makes one state of several columns.
         bins: How to bin numeric columns of the state: a number of bins of about equal counts for
             all of them, or a dict that gives some a number, a list of edges, or None to keep a
-            column's values as labels.
+            column's values as labels. Edges that are not given are chosen from an eighth of the
+            episodes, which no certificate then counts.
         short_episodes: "terminated" or "truncated": what to make of an episode that stops before
             the horizon and does not say why.
         trim: Whether to keep the first H steps of a longer episode, which is otherwise refused.
         adaptive: Whether the logger adapted as it ran. The order of events is then that of dated
             steps, or else of the rows. `columns={"time": ...}` gives the order, and implies this.
+            By default it did not adapt, unless the propensities drift along the log.
         encoding: The encoding of delimited text that is not in UTF-8, such as "cp1252".
 
     Returns:
@@ -102,35 +107,59 @@ def read_log(
             reward = _within(reward_range, reward, table, late)
         actions, action = _actions(table)
         states = read_states(table, bins)
-        state = states.indices[0]
-        next_state = episodes.next_states(*states.indices, short_episodes=short_episodes)
         propensity = _propensities(table) if "propensity" in table else None
-        time = episodes.true_order() if adaptive or "time" in table else None
-        del table, episodes.table  # The cells take more memory than the log will.
+        adaptive = True if "time" in table else adaptive
+        in_doubt = adaptive is None and propensity is not None
+        moments = episodes.moments() if adaptive or in_doubt else None
+        if adaptive and moments is not None:
+            episodes.require_in_order(moments)
 
         def kept(column: Any) -> Any:
             return column[~late] if column is not None and late.any() else column
 
-        labels, (state, next_state) = _only_used(states.labels, kept(state), kept(next_state))
+        def columns_of(states: States) -> dict[str, Any]:
+            led = episodes.next_states(*states.indices, short_episodes=short_episodes)
+            labels, (state, led) = _only_used(states.labels, kept(states.indices[0]), kept(led))
+            return {"states": labels, "state": state, "next_state": led}
+
+        state_columns = columns_of(states)
+        if not states.binned_by:
+            del table, episodes.table  # The cells take more memory than the log will.
         actions, (action,) = _only_used(actions, kept(action))
-        return Log(
+        log = Log(
             step=kept(episodes.h),
-            state=state,
             action=action,
             reward=kept(reward),
-            next_state=next_state,
-            states=labels,
             actions=actions,
             horizon=longest,
             endless=horizon is None,
             propensity=kept(propensity),
-            time=kept(time),
             covariates={
                 k: Covariate(kept(x), kinds) for k, (x, kinds) in states.covariates.items()
             },
             rows_left_out=int(np.count_nonzero(late)),
             episodes_trimmed=int(np.count_nonzero(late & episodes.last)),
+            **state_columns,
         )
+        if in_doubt:
+            log = with_detected_order(log, [kept(moments), np.arange(len(log.step))])
+        elif adaptive:
+            if not episodes.timed:
+                require_unsorted(log, kept(moments))
+            log = in_order(log, kept(moments))
+        if not states.binned_by:
+            return log
+        rows = ~late
+        rows[~late] = _choosers(log)
+        return replace(log, chose_bins=kept(rows), **columns_of(states.binned_by(rows)))
+
+
+def _choosers(log: Log) -> Bools:
+    """The rows that may choose the bins' edges: those that any split would train on."""
+    order, some = log.episode_order(), max(log.episodes // _BIN_SHARE, 1)
+    if log.time is not None and some < log.episodes:
+        return np.asarray(log.time < log.time[log.first_rows[order[some]]])
+    return np.isin(log.episode, order[:some])
 
 
 def _actions(table: Table) -> tuple[list[Any], Ints]:

@@ -1,18 +1,18 @@
 """A log's states, from one column or several, with numeric ones binned on request."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from ocerl.base.arrays import Floats, Ints, whole
+from ocerl.base.arrays import Bools, Floats, Ints, whole
 from ocerl.base.errors import InputError
 from ocerl.base.labels import Label, label
 from ocerl.files.table import BLANK, MISSING, Table
 from ocerl.mdp.log_checks import frozen, seldom_repeat
-from ocerl.mdp.log_states import ColumnStates, Covariate, bin_labels, checked_edges
+from ocerl.mdp.log_states import ColumnStates, Covariate, bin_labels, checked_edges, round_edges
 
 BinChoice = int | Sequence[float] | None
 Bins = int | Mapping[str, BinChoice]
@@ -28,6 +28,8 @@ class States:
     indices: list[Ints]
     """Each row's state, and then its next state if there is a column, BLANK where it is empty."""
     covariates: dict[str, Covariate] = field(default_factory=dict)
+    binned_by: "Callable[[Bools], States] | None" = None
+    """If edges are yet to be chosen, this chooses them from the rows that it is given."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,13 @@ class _Part:
     """The column, and then its next_state column if any: indices into `labels`, or numbers."""
     covariate: Covariate
     edges: list[float] | None = None
+
+    def binned(self, edges: Sequence[float]) -> "_Part":
+        """A column of numbers, as bins."""
+        sides = [
+            np.where(np.isnan(x), BLANK, np.searchsorted(edges, x, "right")) for x in self.sides
+        ]
+        return _Part(list(bin_labels(edges)), sides, self.covariate, list(edges))
 
 
 def read_states(table: Table, bins: Bins | None) -> States:
@@ -64,6 +73,24 @@ def read_states(table: Table, bins: Bins | None) -> States:
         _refuse_measured_state(table, "state")
         return States(*_labelled(table, groups[0]))
     parts = {name: _part(table, group, choices) for name, group in zip(names, groups, strict=True)}
+    asked = {name: choices.get(column) for name, column in zip(names, sides[0], strict=True)}
+    counts = {}
+    for name, choice in asked.items():
+        if np.ndim(choice):
+            parts[name] = parts[name].binned(checked_edges(choice, name))
+        elif choice is not None:
+            counts[name] = whole(choice, f"the number of bins of {name}")
+
+    def binned_by(rows: Bools) -> States:
+        edges = {x: round_edges(parts[x].covariate.values[rows], n) for x, n in counts.items()}
+        return _joined(parts | {name: parts[name].binned(edges[name]) for name in counts})
+
+    draft = _joined(parts | {name: parts[name].binned([]) for name in counts})
+    return replace(draft, binned_by=binned_by if counts else None)
+
+
+def _joined(parts: Mapping[str, _Part]) -> States:
+    """Labels if every column has them, and otherwise points."""
     covariates = {name: part.covariate for name, part in parts.items()}
     if all(part.labels is not None for part in parts.values()):
         return States(*_combined(parts), covariates)
@@ -113,7 +140,7 @@ def _choices(table: Table, bins: Bins | None, columns: dict[str, str]) -> dict[s
 
 
 def _part(table: Table, group: Sequence[str], choices: Mapping[str, BinChoice]) -> _Part:
-    """Read one column of the state as labels, as bins, or as real numbers."""
+    """Read one column of the state as labels, or as real numbers, which may yet be binned."""
     column, choice = group[0], choices.get(group[0])
     if choice is None and (column in choices or not table.is_numeric(column)):
         labels, indices = _labelled(table, group)
@@ -123,11 +150,7 @@ def _part(table: Table, group: Sequence[str], choices: Mapping[str, BinChoice]) 
         _refuse_measured_state(table, column)
         return _Part(*_labelled(table, group), Covariate(numbers))
     sides = [numbers, *(_next_numbers(table, other) for other in group[1:])]
-    if choice is None:
-        return _Part(None, sides, Covariate(numbers))
-    edges = _edges(numbers, choice, table.title(column))
-    indices = [np.where(np.isnan(x), BLANK, np.searchsorted(edges, x, "right")) for x in sides]
-    return _Part(list(bin_labels(edges)), indices, Covariate(numbers), edges)
+    return _Part(None, sides, Covariate(numbers))
 
 
 def _labelled(table: Table, group: Sequence[str]) -> tuple[list[Label], list[Ints]]:
@@ -156,27 +179,6 @@ def _shortest(numbers: Floats) -> Floats:
     shortest = numbers.copy()
     shortest[single] = pl.Series(numbers[single]).cast(pl.Float32).cast(pl.String).cast(pl.Float64)
     return shortest
-
-
-def _edges(numbers: Floats, choice: int | Sequence[float], name: str) -> list[float]:
-    """The edges given, or round numbers that put about as many rows in each of so many bins."""
-    if np.ndim(choice):
-        return list(checked_edges(choice, name))
-    count = min(whole(choice, f"the number of bins of {name}"), len(numbers))
-    ordered = np.sort(numbers)
-    exact = ordered[np.arange(1, count) * len(ordered) // count]
-    # An edge on the least value would leave the lowest bin empty, so it moves to the next value.
-    exact = np.maximum(
-        exact, ordered[min(ordered.searchsorted(ordered[0], "right"), len(ordered) - 1)]
-    )
-
-    def rounded(edge: float) -> float:
-        """Its shortest spelling that moves at most a twentieth of a bin's rows."""
-        shorter = (float(f"{edge:.{digits}g}") for digits in range(1, 18))
-        rank, slack = ordered.searchsorted(edge), len(ordered) / count / 20
-        return next(x for x in shorter if abs(ordered.searchsorted(x) - rank) <= slack)
-
-    return sorted({rounded(edge) for edge in exact.tolist() if edge > ordered[0]})
 
 
 def _combined(parts: Mapping[str, _Part]) -> tuple[list[Label], list[Ints]]:

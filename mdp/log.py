@@ -1,6 +1,6 @@
 """Logs of episodes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Self
@@ -15,13 +15,14 @@ from ocerl.mdp import log_checks as checks
 from ocerl.mdp.counts import Counts, Parts, logging_policy, part_sizes
 from ocerl.mdp.log_checks import frozen
 from ocerl.mdp.log_counts import Rows, counted_steps
+from ocerl.mdp.log_order import with_detected_order
 from ocerl.mdp.log_sampling import played
-from ocerl.mdp.log_states import Covariate
+from ocerl.mdp.log_states import Covariate, cases_of
 from ocerl.mdp.model import MDP, Labels, require_model
 from ocerl.mdp.policy import MarkovPolicy
 from ocerl.mdp.step import ENDED, UNKNOWN
 
-_COLUMNS = (*Rows._fields, "propensity", "time")
+_COLUMNS = (*Rows._fields, "propensity", "time", "chose_bins")
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 """An odd multiplier that spreads a change in any low bit over the higher ones."""
 _ROWS_AT_ONCE = 1 << 15
@@ -49,6 +50,8 @@ class Log:
         propensity: The chance with which the logger took each action, if it is known.
         time: If the logger adapted as it ran, the rank of each row in the order of events.
         covariates: The columns that the state was made from, by name.
+        chose_bins: If the bins' edges were chosen from the log, a mask of the rows that chose
+            them. Their episodes come first in `episode_order`, so that they test no policy.
         rows_left_out: The rows of the source that lay past the horizon.
         episodes_trimmed: The episodes that those rows belonged to.
 
@@ -75,6 +78,7 @@ class Log:
     propensity: Floats | None = None
     time: Ints | None = None
     covariates: Mapping[str, Covariate] = field(default_factory=dict)
+    chose_bins: Bools | None = None
     rows_left_out: int = 0
     episodes_trimmed: int = 0
 
@@ -93,6 +97,8 @@ class Log:
             columns["propensity"] = checks.own_propensities(self.propensity)
         if self.time is not None:
             columns["time"] = checks.own_indices(self.time, "time", 0, 2**31 - 1)
+        if self.chose_bins is not None:
+            columns["chose_bins"] = frozen(np.array(self.chose_bins, dtype=bool))
         covariates = {name: checks.own_covariate(x, name) for name, x in self.covariates.items()}
         checks.require_one_length([*columns.items(), *((k, x[0]) for k, x in covariates.items())])
         checks.require_episodes(columns["step"], columns["state"], columns["next_state"])
@@ -112,6 +118,16 @@ class Log:
     def first_rows(self) -> Ints:
         """The row at which each episode begins."""
         return np.flatnonzero(self.step == 1)
+
+    @property
+    def last_rows(self) -> Ints:
+        """The row at which each episode stops."""
+        return np.append(self.first_rows[1:], len(self.step)) - 1
+
+    @cached_property
+    def rows_by_step(self) -> list[Ints]:
+        """For each step that some episode reached, its rows."""
+        return np.split(self.step.argsort(kind="stable"), np.bincount(self.step).cumsum()[1:-1])
 
     @property
     def lengths(self) -> Ints:
@@ -151,12 +167,34 @@ class Log:
         seldom = checks.seldom_repeat(len(self.states), len(self.step))
         return not (seldom and any(isinstance(x, float) and x % 1 for x in self.states))
 
+    @property
+    def state_columns(self) -> Mapping[str, Covariate]:
+        """The covariates, or else the one column "state", or a vector's x0, x1 and so on."""
+        if self.covariates:
+            return self.covariates
+        if isinstance(self.states, np.ndarray):
+            points = self.states[self.state].reshape(len(self.state), -1)
+            return {f"x{i}": Covariate(x) for i, x in enumerate(points.T)}
+        if all(isinstance(x, int | float) for x in self.states):
+            return {"state": Covariate(np.array(self.states, dtype=np.float64)[self.state])}
+        return {"state": Covariate(self.state, self.states)}
+
+    @property
+    def cases(self) -> Iterator[Any]:
+        """Each row's state as it was logged: a label, a number, a vector, or several columns.
+
+        Several columns come as a tuple whose members can also be taken by name.
+        """
+        if self.covariates:
+            return cases_of(self.covariates)
+        return map(self.states.__getitem__, self.state.tolist())
+
     def episode_order(self, seed: int | np.random.Generator = 0) -> Ints:
         """An order of the episodes in which they may be split or replayed.
 
         If the logger adapted, it is the order in which they began. Otherwise it is a shuffle
         that is set by the seed and by what the episodes hold, and not by their names or by how
-        the file was sorted.
+        the file was sorted. Any episodes that chose the bins come first.
 
         Args:
             seed: A seed or a numpy generator.
@@ -174,7 +212,10 @@ class Log:
             return self.time[self.first_rows].argsort(kind="stable")
         # With the seed alone, every log would be split at the same ranks of its sorted episodes.
         entropy = [int(generator(seed).integers(2**63)), int(self._fingerprints.sum())]
-        return np.random.default_rng(entropy).permutation(self._fingerprints.argsort())
+        order = np.random.default_rng(entropy).permutation(self._fingerprints.argsort())
+        if self.chose_bins is None:
+            return order
+        return order[(~self.chose_bins[self.first_rows[order]]).argsort(kind="stable")]
 
     def take(self, episodes: ArrayLike) -> Self:
         """Some of the episodes, with all the labels of the whole log.
@@ -300,7 +341,7 @@ class Log:
         rewards: ArrayLike,
         *,
         propensities: ArrayLike | None = None,
-        adaptive: bool = False,
+        adaptive: bool | None = None,
     ) -> Self:
         """Make a log of K episodes that all have H steps. `read_log` takes unequal lengths.
 
@@ -311,13 +352,15 @@ class Log:
             rewards: Numbers [K, H].
             propensities: The chance [K, H] with which the logger took each action.
             adaptive: Whether the logger adapted as it ran. The episodes must then stand in the
-                order in which they were played.
+                order in which they were played. By default it did not, unless the propensities
+                drift along the episodes.
 
         Returns:
             The log.
 
         Raises:
-            InputError: The shapes do not fit, or an entry is missing or masked.
+            InputError: The shapes do not fit, an entry is missing or masked, or the propensities
+                leave it in doubt whether the logger adapted.
 
         Examples:
             >>> import ocerl
@@ -345,7 +388,7 @@ class Log:
             labels, index = checks.distinct_labels(met, "states")
         index = np.hstack([index, np.full((K, 1), UNKNOWN)])
         action_labels, action = checks.distinct_labels(taken, "actions")
-        return cls(
+        log = cls(
             step=np.tile(np.arange(1, H + 1), K),
             state=index[:, :H].ravel(),
             action=action.ravel(),
@@ -357,6 +400,7 @@ class Log:
             propensity=None if propensity is None else propensity.ravel(),
             time=np.arange(K * H) if adaptive else None,
         )
+        return with_detected_order(log, [np.arange(K * H)]) if adaptive is None else log
 
     @classmethod
     def sample(
@@ -396,7 +440,7 @@ class Log:
 
     def _early_stops(self) -> Ints:
         """Where each episode that stops before the horizon led at its last step."""
-        last = self.first_rows + self.lengths - 1
+        last = self.last_rows
         return self.next_state[last if self.endless else last[self.step[last] < self.horizon]]
 
     def _counted(self, step: Ints, horizon: int) -> Counts:

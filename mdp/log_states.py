@@ -8,7 +8,7 @@ state just as the log's rows were.
 import math
 import re
 from bisect import bisect_right
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ocerl.base.arrays import Bools, Ints, floats
+from ocerl.base.arrays import Bools, Floats, Ints, floats
 from ocerl.base.errors import InputError
 from ocerl.base.labels import Label, LabelIndex, is_missing, label, members
 
@@ -32,6 +32,39 @@ class Covariate(NamedTuple):
     """For each row a number, or an index into `categories`."""
     categories: Sequence[Label] | None = None
     """None if the column is numeric."""
+
+
+def cases_of(covariates: Mapping[str, Covariate]) -> Iterator[Any]:
+    """Each row's value in the one column, or its values as a tuple that is also read by name.
+
+    Examples:
+        >>> columns = {"age": Covariate(np.array([41.5])), "sex": Covariate(np.array([0]), ["f"])}
+        >>> case = next(cases_of(columns))
+        >>> case[0], case["sex"], dict(case)
+        (41.5, 'f', {'age': 41.5, 'sex': 'f'})
+    """
+    places = {name: i for i, name in enumerate(covariates)}
+
+    class Case(tuple[Any, ...]):
+        keys = places.keys
+
+        def __getitem__(self, key: Any) -> Any:
+            if isinstance(key, str) and key not in places:
+                raise InputError(f"the state has no column {key!r}; it has {', '.join(places)}")
+            return super().__getitem__(places[key] if isinstance(key, str) else key)
+
+        def get(self, name: str, default: Any = None) -> Any:
+            return self[name] if name in places else default
+
+    def listed(column: Covariate) -> Iterator[Any]:
+        values, categories = column
+        if categories is not None:
+            return map(categories.__getitem__, values)
+        integers = (values == values.round()).all()
+        return map(int if integers else float, values)
+
+    columns = list(map(listed, covariates.values()))
+    return columns[0] if len(columns) == 1 else map(Case, zip(*columns, strict=True))
 
 
 class ColumnStates(list[Label]):
@@ -185,6 +218,26 @@ def checked_edges(edges: Any, column: str) -> tuple[float, ...]:
     if numbers.ndim != 1 or not (np.isfinite(numbers).all() and (np.diff(numbers) > 0).all()):
         raise InputError(f"the edges of {column} are {edges}; give finite numbers that ascend")
     return tuple(numbers.tolist())
+
+
+def round_edges(numbers: Floats, count: int, *, slack: float = 0.05) -> list[float]:
+    """Round numbers that put about as many rows in each of `count` bins.
+
+    Each edge has the shortest spelling that moves at most the share `slack` of a bin's rows.
+    """
+    count, ordered = min(count, len(numbers)), np.sort(numbers)
+    exact = ordered[np.arange(1, count) * len(ordered) // count]
+    # An edge on the least value would leave the lowest bin empty, so it moves to the next value.
+    exact = np.maximum(
+        exact, ordered[min(ordered.searchsorted(ordered[0], "right"), len(ordered) - 1)]
+    )
+
+    def rounded(edge: float) -> float:
+        shorter = (float(f"{edge:.{digits}g}") for digits in range(1, 18))
+        rank, rows = ordered.searchsorted(edge), slack * len(ordered) / count
+        return next(x for x in shorter if abs(ordered.searchsorted(x) - rank) <= rows)
+
+    return sorted({rounded(edge) for edge in set(exact.tolist()) if edge > ordered[0]})
 
 
 def bin_labels(edges: Sequence[float]) -> list[str]:

@@ -104,13 +104,13 @@ def test_bins_hold_about_equal_counts(shift):
     table = people(age=people()["age"] + shift, smoker=np.arange(500) % 2)
     log = read_log(table, horizon=1, columns={"state": ["age", "smoker"]}, bins=4)
     assert list(log.bins) == ["age"]
-    counts = np.bincount(np.searchsorted(log.bins["age"], table["age"], "right"))
-    assert abs(counts - 125).max() <= 13
+    counts = np.bincount(np.searchsorted(log.bins["age"], table["age"][log.chose_bins], "right"))
+    assert abs(counts - 62 / 4).max() <= 1
 
 
 def test_a_mostly_zero_column_still_has_two_bins():
-    log = read_log(people(state=[0] * 480 + list(range(1, 21))), horizon=1, bins=4)
-    assert log.states == ["below 1", "from 1"]
+    log = read_log(people(state=[0] * 450 + list(range(1, 11)) * 5), horizon=1, bins=4)
+    assert len(log.states) == 2 and 0 < log.bins["state"][0] <= 10
 
 
 @pytest.mark.parametrize("kind", [np.float32, np.float64])

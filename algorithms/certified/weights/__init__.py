@@ -1,0 +1,1 @@
+"""Certify by importance weights, from a log that records its propensities."""

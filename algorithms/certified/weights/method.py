@@ -1,0 +1,193 @@
+"""Certify by weighting the held-out episodes with the policy's chances over the logger's.
+
+Algorithm. Split the episodes. On the training part, fit a rule and tune the wager. Give each
+held-out episode its score, and bound the scores' mean from below by betting.
+
+Guarantee. Theorems 1 and 2 of docs/proofs/weights.md, at every K, for any risk of the whole return.
+The state need not be Markov, and the logger may adapt.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ocerl.algorithms.certified.betting import Sample
+from ocerl.algorithms.certified.certificate import BettingCertificate, Certificate, Measured
+from ocerl.algorithms.certified.held_out import PILOT_SHARE, split
+from ocerl.algorithms.certified.question import Question
+from ocerl.algorithms.certified.weights import rules
+from ocerl.algorithms.certified.weights.choices import Choices, choices
+from ocerl.algorithms.certified.weights.departures import departures
+from ocerl.algorithms.certified.weights.propensities import require_plausible
+from ocerl.algorithms.certified.weights.scores import Design, Returns, Wager, Weighted
+from ocerl.base.arrays import Floats
+from ocerl.base.errors import InputError
+from ocerl.base.progress import working
+from ocerl.mdp.counts import Counts
+from ocerl.mdp.log import Log
+from ocerl.mdp.log_states import RuleStates
+from ocerl.risk.utilities import Entropic, Mean
+
+TRAINING_SHARE = 0.5
+"""The share of the episodes that fits a rule. Finding an effect takes as many as confirming it."""
+PAIRED_SHARE = 0.5
+"""The share of δ that goes to the gain in the mean."""
+_MOST_TRAINING = 100_000
+"""No more episodes than this are kept back from the test."""
+_FEWEST_AGREEING = 100
+"""Weights suit longer episodes if about this many would agree with a policy at every step."""
+_NEGLIGIBLE, _MOST_STEPS = 1e-6, 2000
+"""With no horizon, an episode is cut off once its discount is this small, or after these steps."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class WeightsCertificate(BettingCertificate):
+    """Bounds from weighted episodes. Each wager is tuned on the `pilot` alone."""
+
+    pilot: Weighted
+    tested: Weighted
+    chosen: Choices
+    wager: Wager
+    words: list[str]
+
+    @property
+    def delta(self) -> float:
+        paired = _is_paired(self.tested.returns.log, self.question)
+        return self.question.delta * (1 - PAIRED_SHARE) if paired else super().delta
+
+    def lower(self, delta: float) -> Floats:
+        return np.array([self.wager.lower(self.tested, delta)])
+
+    def upper(self, delta: float) -> float:
+        risk = self.question.risk
+        if not risk.time_consistent:
+            return super().upper(delta)
+        mirror = Entropic(-risk.beta) if isinstance(risk, Entropic) else risk
+        wager = Wager.tuned(self.pilot.negated(), mirror, self.held_out, delta)
+        return 0 - wager.lower(self.tested.negated(), delta)
+
+    def estimate(self) -> Floats:
+        if not isinstance(self.question.risk, Mean):
+            return super().estimate()
+        lowest = self.question.returns[0]
+        secured = self.tested.returns.secured(Mean(), lowest)
+        return np.array([lowest + self.tested.step_means(secured).sum()])
+
+    @cached_property
+    def paired_gain(self) -> tuple[float, float] | None:
+        if not _is_paired(self.tested.returns.log, self.question):
+            return None
+        delta = self.question.delta * PAIRED_SHARE
+        wager = Wager.tuned(self.pilot, Mean(), self.held_out, delta, paired=True)
+        return wager.lower(self.tested, delta), float(wager.scores(self.tested)[0].mean())
+
+    def rule(self) -> list[str]:
+        return self.words
+
+    def changes(self) -> list[dict[str, Any]]:
+        return departures(self.policy, self.tested.returns, self.chosen)
+
+    def remarks(self) -> list[str]:
+        weights = self.tested.weights[self.tested.returns.log.last_rows]
+        worth = weights.sum() ** 2 / max((weights**2).sum(), 1e-300)
+        return [
+            f"Weighted by the propensities, the held-out episodes count as about {worth:,.0f} of "
+            "the policy's own.",
+            *super().remarks(),
+        ]
+
+
+def learn(data: Log | Counts, question: Question) -> Certificate:
+    """Fit a rule on the training episodes, and certify it on the others."""
+    training, held_out = _parts(data, question, TRAINING_SHARE)
+    with working("Fitting a rule"):
+        policy, words = rules.learned(training, question)
+    return _certificate(policy, words, training, held_out, question)
+
+
+def certify(data: Log | Counts, policy: Any, question: Question) -> Certificate:
+    """Certify a policy that was not made from these data. A few episodes go to tuning the bet."""
+    states, words = getattr(policy, "states", None), []
+    if isinstance(states, RuleStates) and len(policy.table) == 1 and policy.table[0].ndim == 1:
+        actions = [[*policy.actions, "its fallback"][a] for a in policy.table[0].tolist()]
+        words = rules.in_words(states.conditions, actions) if policy.deterministic else []
+    return _certificate(policy, words, *_parts(data, question, PILOT_SHARE), question)
+
+
+def suits(log: Log, question: Question) -> bool:
+    """Whether to prefer weights to replay. Only rows that both would train on are looked at."""
+    if not log.tabular:
+        return True
+    if question.start is not None or log.episodes < 2:
+        return False
+    if question.horizon <= rules.MOST_STAGES:
+        return True
+    if log.episodes < _FEWEST_AGREEING:
+        return False
+    first = split(log, _share(log, PILOT_SHARE), question.seed)[0]
+    assert first.propensity is not None
+    agreeing = log.episodes * np.exp(np.log(first.propensity).sum() / first.episodes)
+    return bool(agreeing >= _FEWEST_AGREEING)
+
+
+def _share(log: Log, share: float) -> float:
+    return min(share, _MOST_TRAINING / log.episodes)
+
+
+def _parts(data: Log | Counts, question: Question, share: float) -> tuple[Log, Log]:
+    if not isinstance(data, Log) or data.propensity is None:
+        raise InputError(
+            "weights need the chance with which the logger took each action; give the log a "
+            "propensity column, or use method='replay'"
+        )
+    if question.start is not None:
+        raise InputError("weights certify episodes that start as the logged ones did; drop start")
+    if data.episodes < 2:
+        raise InputError("weights need at least two episodes, one of them to test the policy")
+    require_plausible(data)
+    training, held_out = split(data, _share(data, share), question.seed)
+    if not question.endless:
+        return training, held_out
+    steps = min(question.objective.steps_until(_NEGLIGIBLE), _MOST_STEPS)
+    return training.only(training.step <= steps), held_out.only(held_out.step <= steps)
+
+
+def _is_paired(log: Log, question: Question) -> bool:
+    return isinstance(question.risk, Mean) and not log.adaptive
+
+
+def _certificate(
+    policy: Any, words: list[str], training: Log, held_out: Log, question: Question
+) -> Certificate:
+    design = Design.of(training)
+    pilot = Weighted.of(Returns.of(training, question), choices(policy, training), design)
+    wager = Wager.tuned(pilot, question.risk, held_out.episodes, question.delta)
+    returns, chosen = Returns.of(held_out, question), choices(policy, held_out)
+    tested, last = Weighted.of(returns, chosen, design), held_out.last_rows
+    weights, (values, chances) = tested.weights[last], tested.law()
+    unfinished = (returns.high - returns.low)[last] > 0.01 * np.ptp(question.returns)
+    measured = Measured(
+        low=Sample(values[None], chances[None, None] * held_out.episodes),
+        high=lambda: Sample.in_order(-returns.high[last], weights, looks=False).negated(),
+        law=(values[None], chances[None]),
+        cut_off=float(weights @ unfinished / max(weights.sum(), 1e-300)),
+    )
+    return WeightsCertificate(
+        method="weights",
+        policy=policy,
+        question=question,
+        assumptions=(
+            "each propensity is the chance of the action taken, given all that the logger used",
+        ),
+        needs_markov_state=False,
+        held_out=held_out.episodes,
+        measured=measured,
+        bet=wager.bet,
+        pilot=pilot,
+        tested=tested,
+        chosen=chosen,
+        wager=wager,
+        words=words,
+    )

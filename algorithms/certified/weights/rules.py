@@ -1,0 +1,140 @@
+"""Choose a policy from the training rows. No certificate rests on how this is done.
+
+A rule is fitted for each step from the last to the first, on what the later rules would then have
+earned. Where the states are the labels of one column, a table over them competes with the rule.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from ocerl.algorithms.certified.question import Question
+from ocerl.algorithms.certified.replay.choice import Planner
+from ocerl.algorithms.certified.tables import for_ever
+from ocerl.algorithms.certified.tally import table_of
+from ocerl.algorithms.certified.weights.choices import choices
+from ocerl.algorithms.certified.weights.scores import Design, Returns, Weighted
+from ocerl.algorithms.certified.weights.tree import Cases, Line
+from ocerl.base.arrays import Floats
+from ocerl.mdp.log import Log
+from ocerl.mdp.log_states import Condition, RuleStates
+from ocerl.mdp.policy import MarkovPolicy, Policy
+
+MOST_STAGES = 3
+"""With more steps than this, one rule serves them all."""
+_LEAVES, _LEAVES_A_STAGE = 8, 5
+_CAUTION = 0.5
+
+
+class Learned(NamedTuple):
+    """A policy, and if it is a rule, that rule in words."""
+
+    policy: Policy
+    words: list[str]
+
+
+def learned(training: Log, question: Question) -> Learned:
+    """A rule or a table. Where both fit, the one that does better on rows that did not fit it."""
+    if not training.tabular or len(training.covariates) > 1 or training.bins:
+        return _rule(training, question)
+    tuples = any(str(state).startswith("(") for state in training.states)
+    if tuples or training.episodes < 3:
+        return _table(training, question)
+    test = np.arange(training.episodes) % 3 == 0
+    rest, tested = training.take(~test), Returns.of(training.take(test), question)
+    fitters: list[Callable[[Log, Question], Learned]] = [_rule, _table]
+    best = max(fitters, key=lambda fit: _tried(fit(rest, question).policy, tested, question)[0])
+    return best(training, question)
+
+
+def in_words(conditions: Sequence[Sequence[Condition]], actions: Sequence[object]) -> list[str]:
+    """A line of text for each line of a rule."""
+    *tests, _ = (" and ".join(map(str, group)) for group in conditions)
+    heads = [f"{'else ' * bool(i)}if {test}" for i, test in enumerate(tests)]
+    heads.append("otherwise" if tests else "always")
+    return [f"{head}: {action}" for head, action in zip(heads, actions, strict=True)]
+
+
+def _table(log: Log, question: Question) -> Learned:
+    planner = Planner(table_of(log), question, question.steps(len(log.step)))
+    plan = partial(planner.policy, caution=_CAUTION)
+    policy = plan(question)
+    return Learned(for_ever(policy, plan, question) if question.endless else policy, [])
+
+
+def _rule(log: Log, question: Question) -> Learned:
+    """The best of the rules for a few budgets b, each of which maximises E u(G − b)."""
+    returns, risk = Returns.of(log, question), question.risk
+    staged = 1 < question.horizon <= MOST_STAGES and not question.stationary
+    stages = log.rows_by_step if staged else [np.arange(len(log.step))]
+    cases = [Cases(log.only(rows).state_columns, log.bins) for rows in stages]
+
+    def fitted(budget: float) -> Learned:
+        rules = _backwards(returns.secured(risk, budget), log, stages, cases)
+        return _as_policy(rules, log, question)
+
+    if risk.time_consistent:
+        return fitted(returns.fixed_budget(risk))
+    earned = returns.low[log.last_rows]
+    logged = risk.solve(earned, np.full(len(earned), 1 / len(earned)))[1]
+    budgets = sorted({float(logged), float(np.median(earned)), earned.max()}, reverse=True)
+    found = [(rule, *_tried(rule.policy, returns, question)) for rule in map(fitted, budgets)]
+    refitted = fitted(max(found, key=lambda each: each[1])[2])
+    found.append((refitted, *_tried(refitted.policy, returns, question)))
+    return max(found, key=lambda each: each[1])[0]
+
+
+def _backwards(
+    secured: Floats, log: Log, stages: Sequence[np.ndarray], cases: Sequence[Cases]
+) -> list[list[Line]]:
+    """A rule for each stage. If one stage has all the steps, the logger plays the later ones."""
+    assert log.propensity is not None
+    inverse = np.minimum(1 / log.propensity, max(np.sqrt(len(log.step)), len(log.actions)))
+    to_come, rules = secured / max(secured.max(), 1e-300), list[list[Line]]()
+    if len(stages) == 1:
+        for rows in log.rows_by_step[:0:-1]:
+            to_come[rows - 1] += to_come[rows]
+    leaves = _LEAVES if len(stages) == 1 else _LEAVES_A_STAGE
+    for rows, stage in zip(stages[::-1], cases[::-1], strict=True):
+        expected = stage.explained(to_come[rows])
+        score = (to_come[rows] - expected).round(12) * inverse[rows]
+        rules.insert(0, stage.rule(log.action[rows], score, leaves))
+        if len(rules) < len(stages):
+            to_come[rows - 1] += expected + score * (stage.actions(rules[0]) == log.action[rows])
+    return rules
+
+
+def _as_policy(rules: list[list[Line]], log: Log, question: Question) -> Learned:
+    """One policy from the stages' rules. Its states are the combinations of their lines."""
+    states: dict[frozenset[Condition], tuple[tuple[Condition, ...], list[int]]] = {}
+    for lines in product(*rules):
+        conditions = tuple(dict.fromkeys(each for line in lines for each in line.conditions))
+        states.setdefault(frozenset(conditions), (conditions, [line.action for line in lines]))
+    groups, actions = zip(*states.values(), strict=True)
+    tables = list(np.transpose(actions))
+    tables += tables[-1:] * (0 if question.endless else log.horizon - len(tables))
+    policy = MarkovPolicy(
+        table=tuple(tables),
+        states=RuleStates(groups, columns=log.state_columns),
+        actions=log.actions,
+        risk=question.risk,
+        objective=question.objective.name,
+        discount=question.objective.discount,
+        endless=question.endless,
+    )
+    words = [
+        f"at step {h}, " * (len(rules) > 1) + text
+        for h, rule in enumerate(rules, 1)
+        for text in in_words([x.conditions for x in rule], [log.actions[x.action] for x in rule])
+    ]
+    return Learned(policy, words)
+
+
+def _tried(policy: Policy, returns: Returns, question: Question) -> tuple[float, float]:
+    """A guess at a policy's risk, and at the budget that attains it."""
+    law = Weighted.of(returns, choices(policy, returns.log), Design.of(returns.log)).law()
+    value, budget = question.risk.solve(*law)
+    return float(value), float(np.clip(budget, *question.returns))

@@ -1,0 +1,230 @@
+"""A score for each logged episode, whose mean is at most what the policy would have earned.
+
+With the weight W_h = ∏_{k≤h} π(a_k)/μ(a_k), and Δ_h the utility that step h secures, the score is
+
+    Z = Σ_h W_h Δ_h + Σ_h c_h (Ŵ_{h−1} − Ŵ_h).
+
+The first sum is per-decision importance sampling. The second takes out the noise of the weights
+themselves, with a baseline c_h ≥ 0. Ŵ equals W on rows like the training rows, but it is bounded
+and its mean cannot fall, whatever the logger did. See docs/proofs/weights.md.
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from ocerl.algorithms.certified.betting import Bet, Sample, lower_risk, tuned_bet, utility
+from ocerl.algorithms.certified.question import Question, Range
+from ocerl.algorithms.certified.weights.choices import Choices
+from ocerl.base.arrays import Floats
+from ocerl.mdp.log import Log
+from ocerl.mdp.step import ENDED, UNKNOWN
+from ocerl.risk.utilities import Entropic, Mean, Risk
+
+_LARGEST = 1e40
+"""Weights are capped at this, which can only lower a score."""
+_BASELINE_SHARES = (1.0, 0.5, 0.0)
+
+
+class Design(NamedTuple):
+    """What the training rows suggest of the logger, at each of the first steps."""
+
+    ceilings: Floats
+    """[steps, A + 1]: the largest propensity of each action, and 0 for one that was not taken."""
+    floors: Floats
+    """[steps]: the chance that is left for any one action if no other is above its ceiling."""
+
+    @classmethod
+    def of(cls, training: Log) -> Self:
+        """It stops before the step at which Ŵ could be too large for a baseline to help."""
+        assert training.propensity is not None
+        ceilings = np.zeros((training.step.max(), len(training.actions) + 1))
+        np.maximum.at(ceilings, (training.step - 1, training.action), training.propensity)
+        left = 1 - ceilings.sum(axis=1) + ceilings.min(axis=1, where=ceilings > 0, initial=1)
+        floors = left.clip(0, None)
+        np.minimum.at(floors, training.step - 1, training.propensity)
+        useful = floors.cumprod() * training.episodes >= 1
+        return cls(ceilings[useful], floors[useful])
+
+
+@dataclass(frozen=True, eq=False)
+class Returns:
+    """After each row of a log, the least and the most that its episode's return can still be."""
+
+    log: Log
+    low: Floats
+    high: Floats
+    possible: Range
+
+    @classmethod
+    def of(cls, log: Log, question: Question) -> Self:
+        """From the rewards so far, and the ranges that the user stated."""
+        objective = question.objective
+        earned = _running_sum(log.reward * objective.discount ** (log.step - 1.0), log)
+        rest = np.array([question.rest(h) for h in range(2, log.step.max() + 2)])[log.step - 1]
+        at_horizon = (log.step == question.horizon) & (log.next_state != ENDED)
+        if objective.terminal_value is not None:
+            at_horizon &= log.next_state != UNKNOWN
+            worth = question.terminal(len(log.states))[log.next_state[at_horizon]]
+            earned[at_horizon] += objective.weight(log.horizon + 1) * worth
+        rest[at_horizon | (log.next_state == ENDED)] = 0
+        low, high = (earned + rest.T).clip(*question.returns)
+        return cls(log, low, high, question.returns)
+
+    def negated(self) -> Self:
+        """The same for −G."""
+        return type(self)(self.log, -self.high, -self.low, (-self.possible[1], -self.possible[0]))
+
+    def secured(self, risk: Risk, budget: float) -> Floats:
+        """[rows]: Δ, by how much each row raises the utility of the least return."""
+        above = utility(risk, self.low - budget) - self.least_utility(risk, budget)
+        return np.maximum(above - _previous(above, self.log, 0), 0)
+
+    def least_utility(self, risk: Risk, budget: float) -> float:
+        """u(lowest − b), from which the scores are counted."""
+        return float(utility(risk, np.array(self.possible[0] - budget)))
+
+    def risk_from(self, mean: float, risk: Risk, budget: float) -> float:
+        """The least risk that the return can have, if Σ_h Δ_h has this mean."""
+        expected = max(mean, 0) + self.least_utility(risk, budget)
+        if isinstance(risk, Entropic):
+            with np.errstate(divide="ignore"):
+                expected = np.log1p(max(float(risk.beta) * expected, -1)) / float(risk.beta)
+        return float(np.clip(budget + expected, *self.possible))
+
+    def fixed_budget(self, risk: Risk) -> float:
+        """A b for the mean or the entropic risk, which need none, at which u cannot overflow."""
+        return self.possible[0 if risk.is_oce else 1]
+
+
+@dataclass(frozen=True, eq=False)
+class Weighted:
+    """Logged episodes with a policy's weights."""
+
+    returns: Returns
+    weights: Floats
+    """[rows]: W_h."""
+    bounded: Floats
+    """[rows]: Ŵ_h, which stays as it is after the design's last step."""
+    most: Floats
+    """[the design's steps]: the most that Ŵ_h can be."""
+
+    @classmethod
+    def of(cls, returns: Returns, chosen: Choices, design: Design) -> Self:
+        """Weigh the rows by what the policy would have chosen at them."""
+        log, (row, action, chance) = returns.log, chosen
+        assert log.propensity is not None
+        agrees = np.bincount(row, chance * (action == log.action[row]), len(log.step))
+        early, step = log.step <= len(design.floors), np.minimum(log.step - 1, len(design.floors))
+        ceilings, floor = np.pad(design.ceilings, ((0, 1), (0, 0))), np.append(design.floors, 1)
+        untried = np.bincount(row, chance * (ceilings[step[row], action] == 0), len(log.step))
+        usual = agrees / np.maximum(log.propensity, floor[step]) + untried
+        factor = np.where(log.propensity > ceilings[step, log.action], 1 / floor[step], usual)
+        weights = _running_product(agrees / log.propensity, log)
+        bounded = _running_product(np.where(early, factor, 1), log)
+        return cls(returns, weights, bounded, 1 / design.floors.cumprod())
+
+    def negated(self) -> Self:
+        """The same for −G, whose lower bound is an upper bound for G."""
+        return replace(self, returns=self.returns.negated())
+
+    def law(self) -> tuple[Floats, Floats]:
+        """A guess at the values and the chances of the policy's return. It certifies nothing."""
+        last = self.returns.log.last_rows
+        if not (weights := self.weights[last]).any():
+            return np.array(self.returns.possible[:1]), np.ones(1)
+        return self.returns.low[last][weights > 0], weights[weights > 0] / weights.sum()
+
+    def step_means(self, x: Floats) -> Floats:
+        """[steps]: a guess at the mean of x under the policy, with 0 once an episode is over."""
+        log, steps = self.returns.log, self.returns.log.step.max()
+        over = np.bincount(log.lengths, self.weights[log.last_rows]).cumsum()[:steps]
+        total = np.bincount(log.step - 1, self.weights) + over
+        return np.asarray(np.bincount(log.step - 1, self.weights * x) / np.maximum(total, 1e-300))
+
+    def scores(self, secured: Floats, baseline: Floats, paired: bool) -> tuple[Floats, float]:
+        """Each episode's Z, and the least that Z could be. `paired` takes off its own return."""
+        log, (lowest, highest) = self.returns.log, self.returns.possible
+        c = np.append(baseline, 0)[np.minimum(log.step - 1, len(baseline))]
+        by_row = self.weights * secured + c * (_previous(self.bounded, log, 1) - self.bounded)
+        scores = np.add.reduceat(by_row, log.first_rows)
+        least = -float(baseline @ np.diff(self.most, prepend=1))
+        if paired:
+            return scores - (self.returns.high[log.last_rows] - lowest), least - (highest - lowest)
+        return scores, least
+
+
+class Wager(NamedTuple):
+    """All that is fixed before the held-out rows are seen."""
+
+    risk: Risk
+    budget: float
+    baseline: Floats
+    bet: Bet
+    paired: bool
+    """Whether it bounds the mean less the logger's, and not the risk."""
+
+    @classmethod
+    def tuned(
+        cls, pilot: Weighted, risk: Risk, episodes: int, delta: float, *, paired: bool = False
+    ) -> Self:
+        """The wager that promises most on so many episodes like the pilot's."""
+        returns, wagers = pilot.returns, []
+        for budget in _budgets(pilot, risk):
+            secured = returns.secured(risk, budget)
+            remaining = pilot.step_means(secured)[::-1].cumsum()[::-1][: len(pilot.most)]
+            for share in _BASELINE_SHARES[: None if remaining.any() else 1]:
+                scores, least = pilot.scores(secured, share * remaining, paired)
+                sample = Sample.in_order(scores, looks=False).scaled(episodes / len(scores))
+                bet = tuned_bet(sample, Mean(), (least, np.inf), delta)
+                wagers.append(cls(risk, budget, share * remaining, bet, paired))
+        return max(wagers, key=lambda w: w.bet.promise.item() + w._origin(returns))
+
+    def lower(self, held_out: Weighted, delta: float) -> float:
+        """At most the policy's risk, or its gain if paired, with probability 1 − δ."""
+        scores, least = self.scores(held_out)
+        sample = Sample.in_order(scores, looks=False)
+        mean = lower_risk(sample, self.bet, Mean(), (least, np.inf), delta).item()
+        return mean if self.paired else held_out.returns.risk_from(mean, self.risk, self.budget)
+
+    def scores(self, episodes: Weighted) -> tuple[Floats, float]:
+        """Each episode's Z, and the least that Z could be."""
+        secured = episodes.returns.secured(self.risk, self.budget)
+        return episodes.scores(secured, self.baseline, self.paired)
+
+    def _origin(self, returns: Returns) -> float:
+        return self.budget + returns.least_utility(self.risk, self.budget)
+
+
+def _budgets(pilot: Weighted, risk: Risk) -> list[float]:
+    """The b that is best for the pilot's law, and lower ones, which need fewer episodes."""
+    returns = pilot.returns
+    if risk.time_consistent:
+        return [returns.fixed_budget(risk)]
+    values, chances = pilot.law()
+    best = float(np.clip(risk.solve(values, chances)[1], *returns.possible))
+    tried = np.unique(best - (best - values.min()) * np.array([0, 0.05, 0.15, 0.4, 1])).tolist()
+    finite = [b for b in tried if returns.least_utility(risk, b) > -_LARGEST]
+    return finite or [returns.possible[0]]
+
+
+def _running_sum(x: Floats, log: Log) -> Floats:
+    """For each row, the sum of x over its episode so far."""
+    total = x.copy()
+    for rows in log.rows_by_step[1:]:
+        total[rows] += total[rows - 1]
+    return total
+
+
+def _running_product(x: Floats, log: Log) -> Floats:
+    """For each row, the product of x over its episode so far."""
+    product = np.minimum(x, _LARGEST)
+    for rows in log.rows_by_step[1:]:
+        product[rows] = np.minimum(product[rows] * product[rows - 1], _LARGEST)
+    return product
+
+
+def _previous(x: Floats, log: Log, first: float) -> Floats:
+    """For each row, x at the step before, or `first` at step 1."""
+    return np.where(log.step == 1, first, np.roll(x, 1))

@@ -76,7 +76,7 @@ def read_states(table: Table, bins: Bins | None) -> States:
     asked = {name: choices.get(column) for name, column in zip(names, sides[0], strict=True)}
     counts = {}
     for name, choice in asked.items():
-        if np.ndim(choice):
+        if choice is not None and np.ndim(choice):
             parts[name] = parts[name].binned(checked_edges(choice, name))
         elif choice is not None:
             counts[name] = whole(choice, f"the number of bins of {name}")

@@ -122,7 +122,7 @@ class Log:
     @property
     def last_rows(self) -> Ints:
         """The row at which each episode stops."""
-        return np.append(self.first_rows[1:], len(self.step)) - 1
+        return np.append(self.first_rows[1:] - 1, len(self.step) - 1)
 
     @cached_property
     def rows_by_step(self) -> list[Ints]:
@@ -212,7 +212,7 @@ class Log:
             return self.time[self.first_rows].argsort(kind="stable")
         # With the seed alone, every log would be split at the same ranks of its sorted episodes.
         entropy = [int(generator(seed).integers(2**63)), int(self._fingerprints.sum())]
-        order = np.random.default_rng(entropy).permutation(self._fingerprints.argsort())
+        order: Ints = np.random.default_rng(entropy).permutation(self._fingerprints.argsort())
         if self.chose_bins is None:
             return order
         return order[(~self.chose_bins[self.first_rows[order]]).argsort(kind="stable")]

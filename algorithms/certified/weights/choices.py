@@ -64,6 +64,7 @@ def tabulated(policy: Any, data: Log | Counts, question: Question) -> Policy:
     if is_table(policy):
         return policy  # type: ignore[no-any-return]
     steps = 1 if question.endless else data.horizon
+    tables: list[Any]
     if isinstance(policy, Policy):
         episodes = _side_by_side(policy, data)
         if episodes.budgets is not None:

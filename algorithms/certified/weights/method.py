@@ -8,7 +8,6 @@ The state need not be Markov, and the logger may adapt.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -75,7 +74,6 @@ class WeightsCertificate(BettingCertificate):
         secured = self.tested.returns.secured(Mean(), lowest)
         return np.array([lowest + self.tested.step_means(secured).sum()])
 
-    @cached_property
     def paired_gain(self) -> tuple[float, float] | None:
         if not _is_paired(self.tested.returns.log, self.question):
             return None
@@ -118,8 +116,6 @@ def certify(data: Log | Counts, policy: Any, question: Question) -> Certificate:
 
 def suits(log: Log, question: Question) -> bool:
     """Whether to prefer weights to replay. Only rows that both would train on are looked at."""
-    if not log.tabular:
-        return True
     if question.start is not None or log.episodes < 2:
         return False
     if question.horizon <= rules.MOST_STAGES:

@@ -21,6 +21,8 @@ _FALSE_SPLIT = 0.2
 """Roughly the chance that noise alone splits a leaf. Such a split seldom changes an action."""
 _TRIES_A_COLUMN = 15
 """The cuts of one column are so alike that they count as this many independent tries."""
+_EVIDENCE = 1.5
+"""A line or a condition stays if the score without it is lower by this many standard errors."""
 
 
 class Line(NamedTuple):
@@ -42,7 +44,7 @@ class Cases:
     """The rows that a rule is fitted on. A column with `bins` is cut only at their edges."""
 
     def __init__(self, columns: Mapping[str, Covariate], bins: Mapping[str, Any]) -> None:
-        self._columns = columns
+        self._columns, self._tests = columns, dict[Condition, Bools]()
         self._features = [
             feature
             for name, column in columns.items()
@@ -73,16 +75,28 @@ class Cases:
             # Less a standard error, so that one lucky row of a rare action does not decide.
             worth = np.where(np.bincount(action[rows]) > 0, total - np.sqrt(square), -np.inf)
             lines.append(Line(conditions, int(worth.argmax())))
-        actions = self.actions(lines)
-        while shorter := next(
-            (x for x in _shortened(lines) if np.array_equal(self.actions(x), actions)), None
-        ):
-            lines = shorter
-        return lines
+        return self._pruned(lines, action, score)
+
+    def _pruned(self, lines: list[Line], action: Ints, score: Floats) -> list[Line]:
+        """Drop lines and conditions for as long as the rows do not plainly speak for them."""
+        earned = score * (self.actions(lines) == action)
+
+        def evidence(shorter: list[Line]) -> float:
+            lost = earned - score * (self.actions(shorter) == action)
+            return float(lost.sum() / (np.sqrt(lost @ lost) or 1))
+
+        shorter = min(_shortened(lines), key=evidence, default=None)
+        if shorter is None or evidence(shorter) > _EVIDENCE:
+            return lines
+        return self._pruned(shorter, action, score)
 
     def _holds(self, conditions: Sequence[Condition]) -> Bools:
-        tests = [each.holds_of_rows(self._columns[each.column]) for each in conditions]
-        return np.asarray(np.all([np.ones(self._rows, dtype=bool), *tests], axis=0))
+        holds = np.ones(self._rows, dtype=bool)
+        for each in conditions:
+            if each not in self._tests:
+                self._tests[each] = each.holds_of_rows(self._columns[each.column])
+            holds &= self._tests[each]
+        return holds
 
     def _leaves(self, action: Ints, score: Floats, leaves: int) -> list[tuple[Condition, ...]]:
         """The conditions of each leaf, less those that the leaves before it make needless."""
@@ -155,7 +169,9 @@ def _ranked_categories(
 
 
 def _shortened(lines: list[Line]) -> Iterator[list[Line]]:
-    """The lists with one line fewer, or one condition fewer. The last line stays."""
+    """The lists with one line fewer, or one condition fewer."""
+    if len(lines) > 1:
+        yield [*lines[:-2], Line((), lines[-2].action)]
     for i in range(len(lines) - 1):
         yield lines[:i] + lines[i + 1 :]
     for i, (conditions, action) in enumerate(lines):

@@ -1,7 +1,7 @@
 """What the certified learner is compared with.
 
-The lower values are for models with rewards R[s, a] in [0, 1]. Each is told more than the
-certified learner is: the number of states, the start and the rewards.
+The first three give lower values for models with rewards R[s, a] in [0, 1]. Each is told more than
+the certified learner is: the number of states, the start and the rewards.
 """
 
 import functools
@@ -11,6 +11,9 @@ from collections import deque
 import numpy as np
 
 import ocerl
+from ocerl.algorithms.certified.betting import Bet, Sample, Stakes, lower_risk
+from ocerl.algorithms.certified.held_out import split
+from ocerl.algorithms.certified.question import Question
 from ocerl.mdp.solve.budgets import lattice_unit, units
 from ocerl.mdp.solve.induction import backward_induction
 from ocerl.mdp.step import ENDED, Step
@@ -106,6 +109,44 @@ def plain_planning(mdp, counts, risk, objective, *, stationary):
         steps = tuple(estimated(h, [step]) for h, step in enumerate(counts.steps, 1))
     model = ocerl.MDP(steps, counts.start / counts.episodes, mdp.states, mdp.actions)
     return ocerl.plan(model, risk, objective=objective).policy
+
+
+def spibb(mdp, log, logger, *, stationary, enough=10):
+    """Safe policy improvement with baseline bootstrapping, for the mean, given the true logger.
+
+    Laroche, Trichelair and Tachet des Combes. An action with fewer than `enough` rows keeps the
+    logger's probability, and the rest of it goes to the best of the others.
+    """
+    counts = log.pooled_counts() if stationary else log.counts()
+    laws = [counts.empirical(h) for h in range(1, counts.horizon + 1)]
+    V, tables = np.zeros(len(mdp.states)), []
+    for h in range(mdp.horizon, 0, -1):
+        layer, usual = 0 if stationary else h - 1, logger.probabilities(h)
+        rows, worst = counts.steps[layer].totals, mdp.rewards[0] * (mdp.horizon - h + 1)
+        Q = np.where(rows > 0, laws[layer].backup(ocerl.Mean(), V), worst)
+        policy = usual * (rows < enough)
+        best = np.where(rows >= enough, Q, -np.inf).argmax(axis=1)
+        policy[np.arange(len(V)), best] += (usual - policy).sum(axis=1)
+        V = (policy * Q).sum(axis=1)
+        tables.append(policy)
+    return ocerl.MarkovPolicy.from_probabilities(mdp, tables[::-1])
+
+
+def importance_sampling(mdp, log, logger, fit, seed):
+    """A lower value for the fit's own policy on its held-out episodes, by the true propensities.
+
+    Whole episodes are weighted, and the bound is by betting, as replay's is.
+    """
+    question = Question.of(log, "mean", objective="static", reward_range=fit.reward_range)
+    part = split(log, 1 - fit.held_out_episodes / log.episodes, seed)[1]
+    place, steps = (part.step - 1, part.state, part.action), range(1, mdp.horizon + 1)
+    ours, theirs = (
+        np.array([each.probabilities(h) for h in steps]) for each in (fit.policy.on(mdp), logger)
+    )
+    ratios = np.multiply.reduceat(ours[place] / theirs[place], part.first_rows)
+    sample, zero = Sample.in_order(question.earned(part), ratios), np.zeros(1)
+    bet = Bet(zero, Stakes.blind(part.episodes), zero, zero)
+    return lower_risk(sample, bet, question.risk, question.returns, question.delta).item()
 
 
 def _outcomes(step):

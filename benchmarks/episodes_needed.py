@@ -1,13 +1,17 @@
 """Count the episodes until a lower value is within a tenth of V* − the lowest possible return.
 
-    python benchmarks/episodes_needed.py
+    python benchmarks/episodes_needed.py replay > docs/sample-efficiency/episodes-replay.csv
+    python benchmarks/episodes_needed.py sets > docs/sample-efficiency/episodes-sets.csv
 
-Prints the tables of docs/sample-efficiency.md. The log is uniform.
+The log is uniform. The first table takes the confidence sets' figures from the second.
 """
 
+import csv
 import functools
 import math
 import statistics
+import sys
+from pathlib import Path
 
 from episodes_baselines import algorithm_1, bernstein_vi_lcb, total_variation_ball
 from scipy.optimize import brentq
@@ -15,6 +19,7 @@ from scipy.optimize import brentq
 import ocerl
 from ocerl.mdp.instances import appendix_f, model_win, random_mdp
 
+SETS = Path(__file__).parents[1] / "docs/sample-efficiency/episodes-sets.csv"
 DELTA = 0.05
 MOST = 1e17
 """A count that is past this is reported as this, which understates a rival's ratio."""
@@ -44,13 +49,13 @@ CASES = [
 ]
 
 
-def certified(mdp, counts, risk, objective, delta, *, stationary=False):
-    options = {"delta": delta, "reward_range": (0, 1), "stationary": stationary}
+def certified(mdp, counts, risk, objective, delta, **options):
+    options |= {"delta": delta, "reward_range": (0, 1)}
     return ocerl.learn(counts, risk, objective=objective, **options).certified_value
 
 
 def episodes(mdp, lower_value, risk, objective, best, *, guess):
-    """The K at which the median gap over the seeds meets the target, to within about 2%."""
+    """The K at which the median gap over the seeds meets the target, to within about 4%."""
     seeds = range(15 if len(mdp.states) < 10 else 5 if len(mdp.states) < 50 else 3)
 
     @functools.cache
@@ -65,52 +70,53 @@ def episodes(mdp, lower_value, risk, objective, best, *, guess):
         near += step
         if near > math.log(MOST):
             return MOST
-    return math.exp(brentq(excess, near, near + step, xtol=0.02))
+    return math.exp(brentq(excess, near, near + step, xtol=0.04))
 
 
-def measure(mdp, risk, objective):
-    """Our episodes, and each rival's as a multiple: of ours, or for pooling, ours of its."""
-    risk, solved = ocerl.parse_risk(risk), "static" if objective == "static" else "dynamic"
+def counter(mdp, risk, objective):
+    risk, solved = ocerl.parse_risk(risk), "dynamic" if objective == "dynamic" else "static"
     best = ocerl.plan(mdp, risk, objective=solved).value
-    count = functools.partial(episodes, mdp, risk=risk, objective=solved, best=best)
-    ours = count(certified, guess=1500 * len(mdp.states))
-    ratios = {"ball": count(total_variation_ball, guess=30 * ours) / ours}
-    if solved == "dynamic":
-        ratios["Algorithm 1"] = count(algorithm_1, guess=3000 * ours) / ours
-    if str(risk) == "mean":
-        ratios["VI-LCB"] = count(bernstein_vi_lcb, guess=30 * ours) / ours
-    ratios["pooled"] = ours / count(functools.partial(certified, stationary=True), guess=ours / 8)
-    return ours, ratios
+    return functools.partial(episodes, mdp, risk=risk, objective=solved, best=best)
 
 
-def main():
-    targets = {"Algorithm 1": 200, "ball": 10, "VI-LCB": 2, "pooled": 4}
-    found = {name: [] for name in targets}
-    print(f"| model | risk | objective | episodes | {' | '.join(targets)} |\n" + "|---" * 8 + "|")
+def sets_rows():
+    """The sets' episodes, each rival's divided by them, and them divided by the pooled sets'."""
+    yield "model", "risk", "objective", "episodes", "algorithm_1", "ball", "vi_lcb", "pooled"
+    sets = functools.partial(certified, method="sets")
     for model, build in MODELS.items():
         mdp = build()
         for risk, objective in CASES:
-            ours, ratios = measure(mdp, risk, objective)
-            shown = dict.fromkeys(targets, "")
-            for name, ratio in ratios.items():
-                found[name].append((ratio, risk))
-                capped = math.isclose(ratio * ours, MOST)
-                shown[name] = "> " * capped + _figure(ratio) + " **miss**" * (ratio < targets[name])
-            cells = [model, risk, objective, _figure(ours), *shown.values()]
-            print(f"| {' | '.join(cells)} |", flush=True)
-    print("\n| against | target | least | geometric mean | without entropic | missed |")
-    print("|---" * 6 + "|")
-    for name, cases in found.items():
-        ratios = [ratio for ratio, _ in cases]
-        others = [ratio for ratio, risk in cases if not risk.startswith("entropic")]
-        figures = [targets[name], min(ratios), *map(statistics.geometric_mean, (ratios, others))]
-        missed = f"{sum(ratio < targets[name] for ratio in ratios)} of {len(ratios)}"
-        print(f"| {name} | {' | '.join(map(_figure, figures))} | {missed} |")
+            count = counter(mdp, risk, "static" if objective == "static" else "dynamic")
+            ours, paper, lcb = count(sets, guess=1500 * len(mdp.states)), "", ""
+            if objective != "static":
+                theirs = count(algorithm_1, guess=3000 * ours)
+                paper = ">" * (theirs == MOST) + _figure(theirs / ours)
+            if risk == "mean":
+                lcb = _figure(count(bernstein_vi_lcb, guess=30 * ours) / ours)
+            ball = _figure(count(total_variation_ball, guess=30 * ours) / ours)
+            pooled = ours / count(functools.partial(sets, stationary=True), guess=ours / 8)
+            yield model, risk, objective, _figure(ours), paper, ball, lcb, _figure(pooled)
+
+
+def replay_rows():
+    """The default learner's episodes, where it replays. The small models are also run pooled."""
+    yield "model", "risk", "stationary", "episodes", "sets_episodes", "times_fewer"
+    for row in csv.DictReader(SETS.read_text().splitlines()):
+        if row["objective"] == "dynamic":
+            continue
+        mdp, sets = MODELS[row["model"]](), float(row["episodes"])
+        count, ours = counter(mdp, row["risk"], "static"), sets / 3 / len(mdp.states)
+        for stationary in (False, True) if len(mdp.states) < 10 else (False,):
+            ours = count(functools.partial(certified, stationary=stationary), guess=ours)
+            sets /= float(row["pooled"]) if stationary else 1
+            yield row["model"], row["risk"], stationary, *map(_figure, (ours, sets, sets / ours))
 
 
 def _figure(x):
-    return f"{float(f'{x:.3g}'):,.10g}" if x < 1e7 else f"{x:.1e}"
+    return f"{float(f'{x:.3g}'):.10g}"
 
 
 if __name__ == "__main__":
-    main()
+    for line in {"replay": replay_rows, "sets": sets_rows}[sys.argv[1]]():
+        csv.writer(sys.stdout, lineterminator="\n").writerow(line)
+        sys.stdout.flush()

@@ -1,23 +1,28 @@
-"""The true suboptimality of the certified learner's policy, beside that of plain planning.
+"""The true value of the certified learner's policy, and its certificate, beside the baselines'.
 
-    python benchmarks/episodes_suboptimality.py [FOLDER OF DOMAINS]
+    python benchmarks/episodes_suboptimality.py replay [FOLDER] > policies-replay.csv
+    python benchmarks/episodes_suboptimality.py sets [FOLDER] > policies-sets.csv
 
-Prints the tables of docs/sample-efficiency.md. ICU-Sepsis is included if `icu-sepsis` is
-installed. The folder holds model files and a domains_info.csv that names their starts.
+Both tables are in docs/sample-efficiency/, and the first takes the confidence sets' figures from
+the second. ICU-Sepsis is included if `icu-sepsis` is installed. The folder holds model files and a
+domains_info.csv that names their starts.
 """
 
 import csv
 import importlib.util
 import sys
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
-from episodes_baselines import plain_planning
+from episodes_baselines import importance_sampling, plain_planning, spibb
 
 import ocerl
 from ocerl.mdp.instances import appendix_f, model_win, random_mdp
 
+SETS = Path(__file__).parents[1] / "docs/sample-efficiency/policies-sets.csv"
 RISKS = (("mean", "dynamic"), ("cvar:0.5", "dynamic"), ("cvar:0.5", "static"))
 
 
@@ -84,7 +89,7 @@ def icu_sepsis():
             P, data["r_mat"], horizon=20, start=data["d_0"], allowed=allowed
         )
         logger = ocerl.MarkovPolicy.from_probabilities(mdp, clinicians)
-        sizes = (10_000, 100_000, 10_000_000)
+        sizes = (10_000, 20_000, 40_000, 100_000, 10_000_000)
         yield Case("ICU-Sepsis", mdp, sizes, logger, True, (RISKS[0], RISKS[2]), seeds=3)
 
 
@@ -96,41 +101,75 @@ def domains(folder):
             yield Case(name, mdp, (1000, 100_000), stationary=True, risks=RISKS[:2], seeds=5)
 
 
-def measure(case, episodes, risk, objective):
-    """The means over the seeds of our certificate, our policy's value and plain planning's."""
-    mdp, found = case.mdp, []
-    options = {"reward_range": mdp.rewards[[0, -1]].tolist(), "stationary": case.stationary}
-    for seed in range(case.seeds):
-        counts = ocerl.Counts.sample(mdp, episodes=episodes, policy=case.logger, seed=seed)
-        fit = ocerl.learn(counts, risk, objective=objective, seed=seed, **options)
-        plain = plain_planning(mdp, counts, risk, objective, stationary=case.stationary)
-        values = [ocerl.evaluate(mdp, p, risk, objective=objective) for p in (fit.policy, plain)]
-        found.append([fit.certified_value, *values])
-    return np.mean(found, axis=0)
-
-
-def report(title, cases):
-    print(f"\n### {title}\n")
-    print("| model | risk | episodes | V* | certified | ours | plain |\n" + "|---" * 7 + "|")
-    for case in cases:
+def cases(folder=None):
+    """Each case at each risk and size, with its name for the risk and its optimal value."""
+    groups = [skewed_logs(), rare_disasters(), uniform_logs(), icu_sepsis()]
+    for case in chain(*groups, domains(Path(folder)) if folder else ()):
         for risk, objective in case.risks:
             best = ocerl.plan(case.mdp, risk, objective=objective).value
+            name = risk if risk == "mean" else f"{objective} {risk}"
             for episodes in case.episodes:
-                certified, *values = measure(case, episodes, risk, objective)
-                gaps = " | ".join(f"{round(max(best - value, 0), 6):.3g}" for value in values)
-                name = risk if risk == "mean" else f"{objective} {risk}"
-                row = f"{case.name} | {name} | {episodes:,} | {best:.4g} | {certified:.4g} | {gaps}"
-                print(f"| {row} |", flush=True)
+                yield case, risk, objective, name, episodes, best
 
 
-def main(folder=None):
-    report("Skewed logs", skewed_logs())
-    report("Rare disasters", rare_disasters())
-    report("Uniform logs", uniform_logs())
-    report("ICU-Sepsis", icu_sepsis())
-    if folder:
-        report("Benchmark domains", domains(Path(folder)))
+def sets_rows(folder=None):
+    """Means over the seeds of the certificate, and of what its policy and plain planning lose."""
+    yield "model", "risk", "episodes", "best", "certified", "suboptimality", "plain_suboptimality"
+    for case, risk, objective, name, episodes, best in cases(folder):
+        mdp, found = case.mdp, []
+        for seed in range(case.seeds):
+            counts = ocerl.Counts.sample(mdp, episodes=episodes, policy=case.logger, seed=seed)
+            fit = learn(case, counts, risk, objective=objective, seed=seed, method="sets")
+            plain = plain_planning(mdp, counts, risk, objective, stationary=case.stationary)
+            values = (
+                ocerl.evaluate(mdp, p, risk, objective=objective) for p in (fit.policy, plain)
+            )
+            found.append([fit.certified_value, *(max(best - value, 0) for value in values)])
+        yield case.name, name, episodes, *figures(best, *np.mean(found, axis=0))
+
+
+def replay_rows(folder=None):
+    """Means over the seeds for the default learner, where it replays, and for three baselines."""
+    yield (
+        *("model", "risk", "episodes", "best", "certified", "value", "gain_shown"),
+        *("sets_certified", "sets_value", "logger_certified", "logger_value"),
+        *("importance_certified", "spibb_value"),
+    )
+    table = csv.DictReader(SETS.read_text().splitlines())
+    sets = {(row["model"], row["risk"], int(row["episodes"])): row for row in table}
+    for case, risk, _, name, episodes, best in cases(folder):
+        if name.startswith("dynamic") or episodes > 10**6:
+            continue
+        logger = case.logger or ocerl.MarkovPolicy.uniform(case.mdp)
+        worth = partial(ocerl.evaluate, case.mdp, risk=risk, objective="static")
+        ours, kept, others = [], [], []
+        for seed in range(9 if episodes <= 40_000 else 3):
+            log = ocerl.Log.sample(case.mdp, episodes=episodes, policy=logger, seed=seed)
+            fit = learn(case, log, risk, objective="static", seed=seed)
+            ours.append([fit.certified_value, worth(fit.policy), fit.certified_gain is not None])
+            kept.append(fit.logged_interval[0])
+            if risk == "mean":
+                safe = spibb(case.mdp, log, logger, stationary=case.stationary)
+                others.append([importance_sampling(case.mdp, log, logger, fit, seed), worth(safe)])
+        old = sets[case.name, name, episodes]
+        yield (
+            *(case.name, name, episodes, *figures(best, *np.mean(ours, axis=0))),
+            *figures(float(old["certified"]), best - float(old["suboptimality"])),
+            *figures(np.mean(kept), worth(logger)),
+            *(figures(*np.mean(others, axis=0)) if others else ("", "")),
+        )
+
+
+def learn(case, data, risk, **options):
+    stated = {"reward_range": case.mdp.rewards[[0, -1]].tolist(), "stationary": case.stationary}
+    return ocerl.learn(data, risk, **stated, **options)
+
+
+def figures(*numbers):
+    return [f"{round(float(x), 6):.4g}" for x in numbers]
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    for line in {"replay": replay_rows, "sets": sets_rows}[sys.argv[1]](*sys.argv[2:]):
+        csv.writer(sys.stdout, lineterminator="\n").writerow(line)
+        sys.stdout.flush()

@@ -87,8 +87,12 @@ def _of_episodes(
     log: Log, question: Question, rng: np.random.Generator
 ) -> BettingCertificate | None:
     order = shuffled = log.episode_order(question.seed)
-    if question.start is not None:
-        order = _with_starts(order, log.state[log.first_rows[order]], question.start, rng)
+    size = len(order)
+    if (law := question.start) is not None:
+        starts = log.state[log.first_rows[order]]
+        order = _with_starts(order, starts, law, rng)
+        # The bet may not depend on the starts that were drawn, so it is made for the likely size.
+        size = int((np.bincount(starts, minlength=len(law))[law > 0] / law[law > 0]).min())
     if not len(order):
         return None
     total, last = question.earned(log)[order], (log.first_rows + log.lengths - 1)[order]
@@ -111,13 +115,14 @@ def _of_episodes(
                 log.take(shuffled), question, shuffled.argsort()[order[cut]], rng
             )
     low, high = ends.clip(*question.returns).T
-    first = min(math.ceil(PILOT_SHARE * len(low)), len(low) - 1)
-    pilot = Sample.in_order(low[:first] if first else np.array(question.returns), looks=False)
-    pilot = pilot.scaled((len(low) - first) / pilot.sizes.item())
+    first = math.ceil(PILOT_SHARE * size)
+    pilot = Sample.in_order(low[: max(first, 1)], looks=False)
+    pilot = pilot.scaled(max(size - first, 1) / pilot.sizes.item())
+    rest = low[first:] if 0 < first < len(low) else np.array(question.returns[:1])
     bet = tuned_bet(pilot, question.risk, question.returns, question.delta)
     best = Sample.in_order(-high, looks=False).negated()
     measured = Measured(
-        low=Sample.in_order(low[first:], looks=False),
+        low=Sample.in_order(rest, looks=False),
         high=lambda: best,
         law=(guess.clip(low, high)[None], np.full((1, len(low)), 1 / len(low))),
     )

@@ -9,6 +9,7 @@ import numpy as np
 from ocerl.algorithms.certified.question import Question
 from ocerl.base.arrays import Floats, Ints
 from ocerl.mdp.counts import Counts
+from ocerl.mdp.log import Log
 from ocerl.mdp.policy import NO_CHOICE, BudgetPolicy, MarkovPolicy, Policy
 from ocerl.mdp.solve.induction import greedy
 from ocerl.risk.utilities import Mean
@@ -46,6 +47,19 @@ class Habits:
             fallback=tuple((-self._visits.sum(axis=(0, 1))).argsort(kind="stable").tolist()),
             **budget,
         )
+
+
+def completed(policy: Policy, data: Log | Counts) -> Policy:
+    """The policy, with the most logged action in each state that it had no choice for."""
+    if isinstance(data, Counts):
+        visits = np.sum([step.totals for step in data.steps], axis=0)
+    else:
+        S, A = len(data.states), len(data.actions)
+        visits = np.bincount(data.state * np.int64(A) + data.action, minlength=S * A).reshape(S, A)
+    most, habit = greedy(visits)
+    habit = np.where(most > 0, habit, NO_CHOICE)
+    habit = habit[..., None, :] if isinstance(policy, BudgetPolicy) else habit
+    return replace(policy, table=tuple(np.where(t == NO_CHOICE, habit, t) for t in policy.table))
 
 
 def chosen(values: Floats, choice: Ints) -> Floats:

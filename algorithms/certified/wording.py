@@ -27,7 +27,8 @@ def assumptions(data: Log | Counts, certificate: Certificate) -> list[str]:
         ended, cut_off = log.episodes_ended_early, log.episodes_cut_off
         missing += f" ({ended + cut_off:,} of {log.episodes:,} episodes stop early"
         missing += f": {ended:,} terminated, {cut_off:,} cut off)" if ended + cut_off else ")"
-    clauses = [f"{logging}, and new episodes will start {start}", missing]
+    clauses = [f"{logging}, and logging did not stop because of the results"]
+    clauses += [f"new episodes will start {start}", missing]
     if certificate.needs_markov_state:
         clauses += ["the state is Markov"]
         clauses += ["nothing unrecorded drove both the logged actions and their outcomes"]

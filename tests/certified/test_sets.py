@@ -15,44 +15,17 @@ RISKS = ["mean", "cvar:0.3", "entropic:-1", "entropic:1", "mean-variance:0.4", "
 OBJECTIVES = ["dynamic", "static"]
 
 
-def messy_model(seed, *, levels, outcomes=3, horizon=3, low=-1.0):
-    """Random rewards and starts, endings, and actions that only some states allow."""
-    rng, (S, A) = np.random.default_rng(seed), (3, 2)
-    state, action, _ = np.indices((S, A, outcomes)).reshape(3, -1)
-    reward = rng.integers(levels + 1, size=len(state)) / levels + low
-    p = rng.dirichlet(np.ones(outcomes), size=S * A).ravel()
-    columns = state, action, rng.integers(ENDED, S, size=len(state)), p, reward
-    kept = (state != 1) | (action == 1)
-    labels = {"states": list("xyz"), "actions": list("ab"), "start": [0.5, 0.3, 0.2]}
-    return ocerl.MDP.from_outcomes(*(x[kept] for x in columns), horizon=horizon, **labels)
-
-
 def fit_and_value(mdp, data, risk, objective, **options):
     fit = learn(data, risk, objective=objective, **options)
     return fit, ocerl.evaluate(mdp, fit.policy, risk, objective=objective)
 
 
-def one_state_log(reward, next_state, horizon):
-    """Episodes [K, H] in one state; a row after an end or a cut is left out."""
-    live = np.ones_like(next_state, dtype=bool)
-    live[:, 1:] = (next_state[:, :-1] == 0).cumprod(axis=1)
-    step, zeros = np.nonzero(live)[1] + 1, np.zeros(live.sum(), dtype=int)
-    return ocerl.Log(
-        step=step,
-        state=zeros,
-        action=zeros,
-        reward=np.broadcast_to(reward, live.shape)[live],
-        next_state=next_state[live],
-        states=["s"],
-        actions=["a"],
-        horizon=horizon,
-    )
-
-
 @pytest.mark.parametrize("objective", OBJECTIVES)
 @pytest.mark.parametrize("risk", RISKS)
 @pytest.mark.parametrize("stationary", [False, True])
-def test_below_the_truth_at_every_size_and_tight_at_the_end(risk, objective, stationary):
+def test_below_the_truth_at_every_size_and_tight_at_the_end(
+    messy_model, risk, objective, stationary
+):
     for seed, (episodes, low) in enumerate([(1, -1), (30, 2), (3000, -0.5), (10**14, -0.5)]):
         mdp = messy_model(seed, levels=4, low=low)
         data = ocerl.Counts.sample(mdp, episodes=episodes, seed=seed)
@@ -68,7 +41,7 @@ def test_below_the_truth_at_every_size_and_tight_at_the_end(risk, objective, sta
 @pytest.mark.parametrize("objective", OBJECTIVES)
 @pytest.mark.parametrize("outcomes", [3, 80])
 @pytest.mark.parametrize("stationary", [False, True])
-def test_real_valued_rewards(objective, outcomes, stationary):
+def test_real_valued_rewards(messy_model, objective, outcomes, stationary):
     mdp = messy_model(5, levels=10**9, outcomes=outcomes, horizon=2)
     best = ocerl.plan(mdp, "cvar:0.5", objective=objective).value
     options = {"reward_range": (-1, 0), "stationary": stationary}
@@ -79,7 +52,7 @@ def test_real_valued_rewards(objective, outcomes, stationary):
 
 
 @pytest.mark.parametrize("objective", OBJECTIVES)
-def test_rewards_that_never_repeat(objective):
+def test_rewards_that_never_repeat(one_state_log, objective):
     reward = np.random.default_rng(0).random((20_000, 2))
     log = one_state_log(reward, np.zeros(reward.shape, dtype=int), 2)
     fit = learn(log, "cvar:0.5", objective=objective, reward_range=(0, 1))
@@ -90,7 +63,7 @@ def test_rewards_that_never_repeat(objective):
 
 @pytest.mark.parametrize("stationary", [False, True])
 @pytest.mark.parametrize("reward", [-1.0, 1.0])
-def test_a_cut_is_neither_an_end_nor_a_row_to_drop(stationary, reward):
+def test_a_cut_is_neither_an_end_nor_a_row_to_drop(one_state_log, stationary, reward):
     after = np.random.default_rng(0).choice([0, ENDED, UNKNOWN], (10**5, 3), p=[0.4, 0.2, 0.4])
     log = one_state_log(reward, after, 3)
     fit = learn(log, "mean", objective="static", reward_range=(-1, 1), stationary=stationary)
@@ -100,7 +73,7 @@ def test_a_cut_is_neither_an_end_nor_a_row_to_drop(stationary, reward):
 
 
 @pytest.mark.parametrize("last", [UNKNOWN, ENDED])
-def test_pooling_is_not_misled_by_the_time_limit(last):
+def test_pooling_is_not_misled_by_the_time_limit(one_state_log, last):
     after = np.tile([0, 0, last], (5000, 1))
     log = one_state_log(-1.0, after, 3)
     fit = learn(log, "mean", objective="static", reward_range=(-2, 0), stationary=True)
@@ -110,7 +83,7 @@ def test_pooling_is_not_misled_by_the_time_limit(last):
 @pytest.mark.parametrize("stationary", [False, True])
 @pytest.mark.parametrize("objective", OBJECTIVES)
 @pytest.mark.parametrize(("after", "low", "high"), [(ENDED, 0.9, 1), (UNKNOWN, -3, -1)])
-def test_steps_that_no_episode_reached(stationary, objective, after, low, high):
+def test_steps_that_no_episode_reached(one_state_log, stationary, objective, after, low, high):
     log = one_state_log(1.0, np.full((5000, 3), after), 3)
     options = {"reward_range": (-1, 1), "stationary": stationary}
     fit = learn(log, "cvar:0.5", objective=objective, **options)
@@ -175,7 +148,7 @@ def test_thousands_of_episodes_certify_nine_tenths_and_pooling_needs_a_quarter()
         assert np.median(learn(data, "mean", objective="static", **options).value) > 4.5
 
 
-def test_pooling_leaves_out_a_last_step_whose_endings_are_not_marked():
+def test_pooling_leaves_out_a_last_step_whose_endings_are_not_marked(one_state_log):
     after = np.random.default_rng(0).choice([0, ENDED], (20_000, 2))
     after[:, -1] = 0
     log = one_state_log(1.0, after, 2)
@@ -184,14 +157,14 @@ def test_pooling_leaves_out_a_last_step_whose_endings_are_not_marked():
 
 
 @pytest.mark.parametrize("stationary", [False, True])
-def test_a_logger_that_stops_after_a_loss(stationary):
+def test_a_logger_that_stops_after_a_loss(one_state_log, stationary):
     lost = np.random.default_rng(0).random((20_000, 3)) < 0.2
     log = one_state_log(np.where(lost, -10.0, 1), np.where(lost, UNKNOWN, 0), 3)
     fit = learn(log, "mean", objective="static", reward_range=(-10, 1), stationary=stationary)
     assert -14 < fit.certified_value < 3 * (0.8 - 2)
 
 
-def test_a_needlessly_high_top_of_the_range_costs_nothing():
+def test_a_needlessly_high_top_of_the_range_costs_nothing(one_state_log):
     reward = np.random.default_rng(0).uniform(-1, -0.5, (5000, 3))
     log = one_state_log(reward, np.zeros(reward.shape, dtype=int), 3)
     tight = learn(log, "cvar:0.5", objective="static", reward_range=(-1, 0))
@@ -201,7 +174,7 @@ def test_a_needlessly_high_top_of_the_range_costs_nothing():
     assert -2.6 < tight.certified_value < ocerl.oce("cvar:0.5", reward.sum(axis=1))
 
 
-def test_a_reward_that_the_grid_rounds_up():
+def test_a_reward_that_the_grid_rounds_up(one_state_log):
     log = one_state_log(-0.9, np.zeros((5000, 2), dtype=int), 2)
     fit = learn(log, "cvar:0.5", objective="static", reward_range=(-1, 0), epsilon=1e9)
     assert fit.certified_value <= -1.8
@@ -216,7 +189,7 @@ def test_rounding_does_not_hide_the_unseen_mass(objective):
 
 
 @pytest.mark.parametrize("real", [False, True])
-def test_a_logger_that_stops_after_a_large_loss_or_gain(real):
+def test_a_logger_that_stops_after_a_large_loss_or_gain(one_state_log, real):
     rng = np.random.default_rng(0)
     reward = rng.choice([-9.0, 0, 9], (50_000, 2), p=[0.1, 0.8, 0.1]) + real * rng.random(
         (50_000, 2)
@@ -226,7 +199,7 @@ def test_a_logger_that_stops_after_a_large_loss_or_gain(real):
     assert -9 < fit.certified_value < ocerl.oce("cvar:0.8", reward.sum(axis=1))
 
 
-def test_random_cuts_cost_nothing_in_the_end_where_rewards_take_few_values():
+def test_random_cuts_cost_nothing_in_the_end_where_rewards_take_few_values(one_state_log):
     rng = np.random.default_rng(0)
     reward = rng.integers(3, size=(200_000, 2)) / 2
     log = one_state_log(reward, rng.choice([0, UNKNOWN], reward.shape), 2)

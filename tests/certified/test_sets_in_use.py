@@ -14,38 +14,36 @@ learn = partial(ocerl.learn, method="sets")
 UNIT = {"reward_range": (0, 1)}
 
 
-def bandit(*pulls):
-    """A log of one step from (state, action, reward, times)."""
-    *columns, times = zip(*pulls, strict=True)
-    return ocerl.Log.from_arrays(*(np.repeat(x, times)[:, None] for x in columns))
-
-
 def act(fit, state, **options):
     return fit.policy.begin().act(state, **options)
 
 
 @pytest.mark.parametrize("objective", ["dynamic", "static"])
 class TestChoice:
-    def learn(self, objective, *pulls):
-        return learn(bandit(*pulls), "cvar:0.9", objective=objective, **UNIT)
+    @pytest.fixture(params=["sets", "auto"])
+    def fitted(self, request, bandit, objective):
+        options = {"objective": objective, "method": request.param, **UNIT}
+        return lambda *pulls: ocerl.learn(bandit(*pulls), "cvar:0.9", **options)
 
-    def test_a_lucky_rare_action_loses_to_a_known_one(self, objective):
-        fit = self.learn(objective, ("s", "known", 0.5, 500), ("s", "lucky", 1.0, 3))
+    def test_a_lucky_rare_action_loses_to_a_known_one(self, fitted):
+        fit = fitted(("s", "known", 0.5, 500), ("s", "lucky", 1.0, 3))
         assert act(fit, "s") == "known"
 
-    def test_equal_lower_values_go_to_the_best_estimate(self, objective):
-        fit = self.learn(objective, ("s", "a", 0.0, 9), ("s", "b", 0.0, 1), ("s", "b", 1.0, 1))
+    def test_equal_lower_values_go_to_the_best_estimate(self, fitted):
+        fit = fitted(("s", "a", 0.0, 9), ("s", "b", 0.0, 1), ("s", "b", 1.0, 1))
         assert act(fit, "s") == "b"
 
-    def test_only_seen_actions_and_then_the_fallback(self, objective):
-        fit = self.learn(objective, ("s", "rare", 0.0, 1), ("t", "usual", 1.0, 50))
+    def test_only_seen_actions_and_then_the_fallback(self, fitted):
+        fit = fitted(("s", "rare", 0.0, 1), ("t", "usual", 1.0, 50))
         assert (act(fit, "s"), act(fit, "new")) == ("rare", "usual")
         assert act(fit, "new", allowed=["other", "rare"]) == "rare"
         assert fit.summary()["fallback"] == ["usual", "rare"]
 
 
 @pytest.mark.parametrize(("wins_elsewhere", "chosen"), [(1, "usual"), (6, "rare")])
-def test_a_rare_action_is_trusted_as_far_as_those_of_other_states_bear_out(wins_elsewhere, chosen):
+def test_a_rare_action_is_trusted_as_far_as_those_of_other_states_bear_out(
+    bandit, wins_elsewhere, chosen
+):
     def coin(state, action, wins, rows):
         return [(state, action, 1.0, wins), (state, action, 0.0, rows - wins)]
 
@@ -56,7 +54,7 @@ def test_a_rare_action_is_trusted_as_far_as_those_of_other_states_bear_out(wins_
     assert act(learn(bandit(*pulls), "mean", objective="static", **UNIT), 0) == chosen
 
 
-def test_varied_outcomes_do_not_hide_a_better_action():
+def test_varied_outcomes_do_not_hide_a_better_action(bandit):
     varied = [("s", "varied", reward, 2) for reward in np.linspace(0.5, 1, 20)]
     log = bandit(("s", "steady", 0.5, 40), *varied)
     fit = learn(log, "mean", objective="static", reward_range=(-5, 1))
@@ -66,7 +64,7 @@ def test_varied_outcomes_do_not_hide_a_better_action():
     assert fit.certified_value <= better
 
 
-def test_the_summary_has_the_plain_estimate_and_not_the_shrunk_one():
+def test_the_summary_has_the_plain_estimate_and_not_the_shrunk_one(bandit):
     log = bandit(("s", "a", 0.0, 3), ("s", "a", 1.0, 1), ("s", "b", 0.0, 1), ("s", "b", 1.0, 3))
     assert learn(log, "mean", objective="static", **UNIT).estimate == pytest.approx(0.75)
 
@@ -107,7 +105,7 @@ def test_on_an_even_log_the_policy_is_nearly_optimal_long_before_the_certificate
 
 
 @pytest.mark.parametrize("objective", ["dynamic", "static"])
-def test_the_summary(objective):
+def test_the_summary(bandit, objective):
     log = bandit(("s", "a", 1.0, 900), ("t", "a", 1.0, 90), ("t", "a", 0.0, 10))
     fit = learn(log, "cvar:0.2", objective=objective, delta=0.001, **UNIT)
     facts = json.loads(json.dumps(fit.summary()))
@@ -150,7 +148,7 @@ def test_given_policies(risk, objective):
         assert value - 1e-3 < given.certified_value <= value
 
 
-def test_a_given_policy_is_matched_by_label_and_what_the_log_lacks_counts_as_the_worst():
+def test_a_given_policy_is_matched_by_label_and_what_the_log_lacks_counts_as_the_worst(bandit):
     log = bandit(("s", "a", 1.0, 5000), ("t", "b", 1.0, 5000))
 
     def certify(table, **labels):
@@ -175,7 +173,7 @@ def test_a_given_policy_is_matched_by_label_and_what_the_log_lacks_counts_as_the
         ((0, 0.5), "step 1, action b in state s paid 1.0"),
     ],
 )
-def test_bad_ranges(reward_range, words):
+def test_bad_ranges(bandit, reward_range, words):
     log = bandit(("s", "a", 0.0, 1), ("s", "b", 1.0, 1))
     with pytest.raises(ocerl.InputError, match=words):
         learn(log, "mean", objective="static", reward_range=reward_range)
@@ -205,7 +203,7 @@ def test_a_budget_table_past_the_limit_is_refused():
         learn(long, "cvar:0.5", objective="static", stationary=True, **UNIT)
 
 
-def test_a_finer_budget_grid_loses_less_to_rounding():
+def test_a_finer_budget_grid_loses_less_to_rounding(bandit):
     log = bandit(("s", "a", 2**-0.5, 10**4), ("s", "b", 0.1, 1))
     for epsilon, rounded in ((0.25, 0.5), (0.001, 0.707)):
         fit = learn(log, "cvar:1", objective="static", epsilon=epsilon, **UNIT)
@@ -223,7 +221,7 @@ def test_luck_further_on_does_not_lure_the_policy():
 
 
 @pytest.mark.parametrize("episodes", [5, 30, 1000])
-def test_the_estimate_keeps_every_real_valued_reward(episodes):
+def test_the_estimate_keeps_every_real_valued_reward(bandit, episodes):
     rewards = np.random.default_rng(0).uniform(10, 11, episodes)
     log = bandit(*(("s", "a", reward, 1) for reward in rewards))
     fit = learn(log, "mean", objective="static", reward_range=(10, 11))
@@ -232,7 +230,7 @@ def test_the_estimate_keeps_every_real_valued_reward(episodes):
 
 @pytest.mark.parametrize(("logged", "paid"), [(np.float32, float), (float, np.float32)])
 @pytest.mark.parametrize("reward", [0.1, 0.7, -0.1, -0.7])
-def test_single_precision_does_not_move_the_budget(logged, paid, reward):
+def test_single_precision_does_not_move_the_budget(bandit, logged, paid, reward):
     log = bandit(("s", "a", float(logged(reward)), 1000))
     fit = learn(log, "cvar:0.5", objective="static", reward_range=(-1, 1))
     episode = fit.policy.begin()
@@ -242,7 +240,7 @@ def test_single_precision_does_not_move_the_budget(logged, paid, reward):
     assert before - episode.budget == pytest.approx(reward)
 
 
-def test_a_choice_that_is_not_allowed_falls_back():
+def test_a_choice_that_is_not_allowed_falls_back(bandit):
     fit = learn(bandit(("s", "a", 1.0, 9), ("t", "b", 1.0, 5)), "mean", objective="static", **UNIT)
     assert act(fit, "s", allowed=iter(["c", "b"])) == "b"
     labels = {"states": ["s"], "actions": ["a", "b"], "allowed": [[False, True]]}

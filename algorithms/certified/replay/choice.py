@@ -228,7 +228,8 @@ class Planner:
         objective, (trials, S) = self.question.objective, self._laws[0].rows.shape[:2]
         last = np.append(self.question.terminal(S), 0) * objective.weight(self.steps + 1)
         mean, variance = np.tile(last, (trials, 1)), np.zeros((trials, S + 1))
-        low, high = min(last.min(), 0), max(last.max(), 0)
+        met = last[self._laws[-1].arrival % (S + 1)]
+        low, high = met.min(initial=0), met.max(initial=0)
         for h in range(self.steps, 0, -1):
             step = self._laws[h - 1]
             total = objective.weight(h) * step.reward + mean.ravel()[step.arrival]

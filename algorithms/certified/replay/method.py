@@ -20,7 +20,7 @@ from ocerl.algorithms.certified.held_out import PILOT_SHARE, TRAINING_SHARE, spl
 from ocerl.algorithms.certified.question import Question
 from ocerl.algorithms.certified.replay.choice import Planner
 from ocerl.algorithms.certified.replay.flow import Flow
-from ocerl.algorithms.certified.tables import for_ever
+from ocerl.algorithms.certified.tables import completed, for_ever
 from ocerl.algorithms.certified.tally import table_of
 from ocerl.base.arrays import Floats
 from ocerl.mdp.counts import Counts
@@ -66,7 +66,11 @@ def learn(data: Log | Counts, question: Question) -> Certificate:
         bet, shortfall = parts.try_out(policy)
         score = _VALUE_WEIGHT * value - np.minimum(shortfall, _HOPELESS * planner.span)
         candidates.append(Candidate(policy, bet, score))
-    return parts.certificate(*_best(candidates))
+    # Walkers are stranded in a state that training never met. So the certificate holds whatever
+    # the policy does there, and it may take what the held-out rows show to be usual.
+    policy, bet = _best(candidates)
+    certificate = parts.certificate(replace(policy, fallback=()), bet)
+    return replace(certificate, policy=completed(policy, data))
 
 
 def certify(data: Log | Counts, policy: Policy, question: Question) -> Certificate:

@@ -1,4 +1,4 @@
-"""The certified learner's promise, on problems chosen to break it."""
+"""The promise of the confidence sets, on problems chosen to break it."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -20,7 +20,7 @@ from ocerl.risk.utilities import CVaR, Entropic, Mean, MeanVariance
 from ocerl.verify.claim import Claim, Control, Effort, Evidence, Finding, Form, Kind, Power, Proof
 from ocerl.verify.evidence.binomial import Tally, judge, tally
 from ocerl.verify.evidence.problem import Problem
-from ocerl.verify.results.certificates.certified_sets import PROOF
+from ocerl.verify.results.certificates.sets_lemmas import PROOF
 from ocerl.verify.results.certificates.traps import (
     Trap,
     crash,

@@ -36,7 +36,9 @@ def _binomial(n: int, p: Any) -> Floats:
     return law
 
 
-def _chance(fails: Callable[[Floats, Floats], Bools], p: Floats, n: int, *, ever: bool) -> Floats:
+def failure_chance(
+    fails: Callable[[Floats, Floats], Bools], p: Floats, n: int, *, ever: bool
+) -> Floats:
     """For each p, the chance that fails(hits, trials) at n trials, or `ever` up to n."""
     if not ever:
         return np.asarray(
@@ -81,7 +83,7 @@ def _interval(_: Effort) -> Finding:
             low, high = limits(k, m)
             return (p[:, None] < low) | (p[:, None] > high)
 
-        return float(_chance(fails, p, n, ever=anytime).max() / level)
+        return float(failure_chance(fails, p, n, ever=anytime).max() / level)
 
     return _exactly("Binomial sums at each p just outside a limit, where failure peaks.", share)
 
@@ -94,7 +96,7 @@ def _outcomes(_: Effort) -> Finding:
             low, high = outcome_limits(np.maximum(k, 1), m, np.array(level), anytime=anytime)
             return (k > 0) & ((p[:, None] < low) | (p[:, None] > high))
 
-        return float((_chance(fails, p, n, ever=anytime) / p).max() / level)
+        return float((failure_chance(fails, p, n, ever=anytime) / p).max() / level)
 
     return _exactly("Binomial sums for 1/p outcomes of probability p each, down to 10⁻¹².", share)
 
@@ -110,7 +112,7 @@ def _unseen(_: Effort) -> Finding:
             debut = np.append(np.ones(laws.sum()), usual)
             return rare[:, None] > unseen_limit(law, debut, m, np.full(len(k), level))
 
-        return float(_chance(fails, rare, n, ever=anytime).max() / level)
+        return float(failure_chance(fails, rare, n, ever=anytime).max() / level)
 
     return _exactly("One common outcome, beside a mass of outcomes that never repeat.", share)
 

@@ -21,7 +21,7 @@ from ocerl.mdp.step import ENDED, UNKNOWN
 from ocerl.risk.utilities import CVaR, Mean
 from ocerl.verify.claim import Claim, Effort, Evidence, Finding, Form, Kind, Proof
 from ocerl.verify.evidence.binomial import FLOAT_TOLERANCE, binomial_limits
-from ocerl.verify.results.certificates.certified_sets import PROOF
+from ocerl.verify.results.certificates.sets_lemmas import PROOF
 from ocerl.verify.results.certificates.traps import sets_of
 
 Inequality = tuple[str, Any, Any]

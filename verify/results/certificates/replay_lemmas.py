@@ -1,0 +1,245 @@
+"""The steps of the replay certificate, each checked alone, beside the variants that are false."""
+
+import itertools
+from fractions import Fraction
+
+import numpy as np
+
+from ocerl.algorithms.certified.betting import (
+    Bet,
+    Sample,
+    Stakes,
+    lower_mean,
+    lower_risk,
+    upper_risk,
+    utility,
+)
+from ocerl.algorithms.certified.given import LoggedPolicy
+from ocerl.algorithms.certified.question import Question
+from ocerl.algorithms.certified.replay.flow import Flow
+from ocerl.base.arrays import Bools, Floats
+from ocerl.bounds.verdict import Verdict
+from ocerl.mdp.counts import Counts
+from ocerl.mdp.instances import random_mdp
+from ocerl.mdp.log import Log
+from ocerl.mdp.policy import MarkovPolicy
+from ocerl.mdp.returns import return_law
+from ocerl.mdp.step import ENDED
+from ocerl.risk.spelling import parse_risk
+from ocerl.verify.claim import Claim, Control, Effort, Evidence, Finding, Form, Kind, Power, Proof
+from ocerl.verify.results.certificates.sets_lemmas import failure_chance
+
+PROOF = "docs/proofs/replay.md"
+_HOME, _GOAL = range(2)
+_TRY, _WAIT, _COLLECT = range(3)
+_MISS = [(_HOME, _TRY, 0, _HOME), (_HOME, _WAIT, 0, _HOME)]
+_HIT = [(_HOME, _TRY, 0, _GOAL), (_GOAL, _COLLECT, 1, ENDED)]
+_LOGS = {Fraction(1, 4): _HIT, Fraction(3, 16): _MISS + _HIT, Fraction(9, 16): _MISS + _MISS}
+"""The proof's example: each log of one episode, as (state, action, reward, next state)."""
+_PLANS = {Fraction(1, 4): (_TRY, _COLLECT), Fraction(3, 4): (_WAIT, _TRY)}
+_LOOKS = 60
+
+
+def _walkers(_: Effort, *, in_time: bool = True, reused: bool = False) -> Finding:
+    from ocerl.algorithms.certified.replay.queues import NO_ROW, Queues  # numba is slow to import
+
+    second = both = either = Fraction(0)
+    for (chance, rows), *plans in itertools.product(_LOGS.items(), *[_PLANS.items()] * 2):
+        state, action, reward, after = np.array(rows).T
+        columns = {"state": state, "action": action, "reward": reward, "next_state": after}
+        labels = {"states": range(2), "actions": range(3), "horizon": 4, "endless": True}
+        log = Log(step=1 + np.arange(len(rows)), **columns, **labels)  # type: ignore[arg-type]
+        question = Question.of(log, "mean", objective="static", reward_range=(0, 1), discount=0.5)
+        queues, wins = Queues(log, question), []
+        queues.timed = in_time
+        for share, plan in plans:
+            at, row, won = np.array([_HOME]), np.array([NO_ROW]), 0
+            for h, move in enumerate(plan, 1):
+                if (row := queues.claim(h, at, np.array([move]), row))[0] == NO_ROW:
+                    break
+                at, won = log.next_state[row], won + int(log.reward[row[0]])
+            chance, wins = chance * share, [*wins, won]
+            if reused:
+                queues.refill()
+        second, both = second + chance * wins[1], both + chance * min(wins)
+        either += chance * max(wins)
+    true = Fraction(1, 16)
+    sides = {
+        "walker 2 wins": (second, true),
+        "both win": (both, true**2),
+        "either wins": (either, 1 - (1 - true) ** 2),
+    }
+    return Finding(
+        all(found <= most for found, most in sides.values()),
+        "Every log and every choice of two walkers, in the proof's example, through the code's own "
+        "queues. No way of winning may be likelier than for two independent episodes.",
+        {name: f"{found} ≤ {most}" for name, (found, most) in sides.items()},
+    )
+
+
+def _flow(effort: Effort, *, bound: float = 1) -> Finding:
+    """`bound` is the share of its mass that a flow is charged for: each row then carries more."""
+    rng, means = effort.rng(), {}
+    for actions, mass in ((2, 2.0), (1, 4.0)):
+        mdp = random_mdp(S=3, A=actions, horizon=3, seed=1)
+        data = Counts.sample(mdp, episodes=4, trials=effort.trials(2000), seed=rng)
+        question = Question.of(data, "mean", objective="static", reward_range=(0, 1))
+        policy = MarkovPolicy.uniform(mdp)
+        flow, law = Flow(data, question, mdp.horizon, rng), return_law(mdp, policy)
+        masses = np.full((*data.batch, 1), mass)
+        measured = flow.at_masses(LoggedPolicy(policy, data), masses, np.ones(1))
+        for slope, sample in ((1, measured.low), (-1, measured.high())):
+            unit = np.log(law.probabilities @ np.exp(slope * law.values))
+            exponent = sample.counts[:, 0] @ (slope * sample.returns[0] - unit) / bound
+            wealth = np.exp(np.minimum(exponent, 100))
+            name = f"A = {actions}, N = {mass:g}, f = {slope}·G"
+            means[name] = wealth.mean(), wealth.std() / np.sqrt(len(wealth))
+    return Finding(
+        all(mean - 4 * error <= 1 for mean, error in means.values()),
+        "Tables of 4 episodes. With two actions much is stranded, and with one every row carries "
+        "exactly 1. The mean of the exponential may not be 4 standard errors above 1.",
+        {name: f"{mean:.3f} ± {error:.3f}" for name, (mean, error) in means.items()},
+    )
+
+
+def _bet(_: Effort, *, best_stake: bool = False, bound: float = 1) -> Finding:
+    """`bound` scales the margin by which the bound lies below the sample's mean."""
+    delta, stakes = 0.3, Stakes.blind(_LOOKS)
+    n, wins = np.tril_indices(_LOOKS + 1)
+    counts = np.stack([n - wins, wins], axis=-1)[:, None].astype(np.float64)
+    sample = Sample(np.tile([0.0, 1.0], (len(n), 1)), counts)
+    bets = (
+        [Stakes(stake[:, None], np.ones(1)) for stake in stakes.sizes.T] if best_stake else [stakes]
+    )
+    found = np.max([lower_mean(sample.returns, sample, bet, delta) for bet in bets], axis=0)
+    mean, lower = wins / np.maximum(n, 1), np.zeros((_LOOKS + 1, _LOOKS + 1))
+    lower[n, wins] = mean - bound * (mean - found)
+    p = np.linspace(0.02, 0.98, 49)
+
+    def fails(hits: Floats, trials: Floats) -> Bools:
+        return np.asarray(p[:, None] < lower[trials.astype(int), hits.astype(int)])
+
+    worst = failure_chance(fails, p, _LOOKS, ever=True).max()
+    return Finding(
+        bool(worst <= delta),
+        f"Binomial sums for coins, with a look after each of {_LOOKS} tosses, at δ = {delta}.",
+        {"the largest chance that the bound ever passes the mean": f"{worst:.3f}"},
+    )
+
+
+def _risk(effort: Effort, *, fixed_budget: bool = False) -> Finding:
+    rng, size, margins = effort.rng(), 1e9, {}
+    stakes, returns = Stakes.blind(size), (-2.0, 3.0)
+    for name in ("mean", "cvar:0.2", "mean-variance:0.3", "entropic:-1", "entropic:1"):
+        risk, found = parse_risk(name), []
+        for _ in range(effort.trials(2)):
+            values, chances = rng.uniform(*returns, size=6), rng.dirichlet(np.ones(6))
+            true, budget = risk.solve(values, chances)
+            sample, zero = Sample(values[None], size * chances[None, None]), np.zeros(1)
+            low = lower_risk(sample, Bet(budget[None], stakes, zero, zero), risk, returns, 0.05)
+            high = upper_risk(sample, stakes, risk, returns, 0.05)
+            if fixed_budget:
+                b = chances @ values
+                high = b + chances @ utility(risk, values - b) + (high - true)
+            found += [true - low.item(), high - true]
+        margins[name] = min(found), max(found)
+    return Finding(
+        all(least > 0 and most < 0.02 for least, most in margins.values()),
+        "Random laws of six returns, seen 10⁹ times at their true frequencies. Both bounds must "
+        "lie on their own side of the risk, and within 0.02 of it. The least and largest margin:",
+        {name: f"{least:.2g}, {most:.2g}" for name, (least, most) in margins.items()},
+    )
+
+
+CLAIMS = (
+    Claim(
+        id="replay-walkers",
+        title="Replay's Theorem 1: walkers are on-policy episodes",
+        form=Form.THEOREM,
+        number="1",
+        proof=Proof(PROOF, "Walkers"),
+        statement=(
+            "If each walker takes the first unused row of its state and action that comes after "
+            "its last one, and is given the worst return when there is none, then the walkers' "
+            "returns are at most those of independent episodes of the policy."
+        ),
+        verdict=Verdict.HOLDS,
+        evidence=(
+            Evidence(
+                Kind.EXACT,
+                _walkers,
+                controls=(
+                    Control("A walker may take a row from before its last.", {"in_time": False}),
+                    Control("A row may serve two walkers.", {"reused": True}),
+                ),
+            ),
+        ),
+    ),
+    Claim(
+        id="replay-flow",
+        title="Replay's Theorem 2: a flow through a count table",
+        form=Form.THEOREM,
+        number="2",
+        proof=Proof(PROOF, "Count tables"),
+        statement=(
+            "Let a mass N flow through a table, with no row carrying more than 1, and let ν be the "
+            "measure of its returns. For a non-decreasing f, E exp(ν(f) − N log E exp f(G)) ≤ 1."
+        ),
+        symbols={
+            "N": "the mass of walkers",
+            "G": "the policy's return",
+            "ν": "the measure of the flow's returns, so that ν(f) is the sum of mass × f",
+        },
+        verdict=Verdict.HOLDS,
+        evidence=(
+            Evidence(
+                Kind.MONTE_CARLO,
+                _flow,
+                controls=(Control("A row may carry a mass of 3.", {"bound": 1 / 3}),),
+                power=Power(bound=0.5),
+            ),
+        ),
+    ),
+    Claim(
+        id="replay-bet",
+        title="Replay's Lemma 1: a lower bound by betting",
+        form=Form.LEMMA,
+        number="1",
+        proof=Proof(PROOF, "Bets"),
+        statement=(
+            "With probability at least 1 − δ, no value at which the average wealth of fixed stakes "
+            "ever reaches 1/δ is above the mean."
+        ),
+        verdict=Verdict.HOLDS,
+        evidence=(
+            Evidence(
+                Kind.EXACT,
+                _bet,
+                controls=(
+                    Control("The best stake may be taken afterwards.", {"best_stake": True}),
+                ),
+                power=Power(bound=0.5),
+            ),
+        ),
+    ),
+    Claim(
+        id="replay-risk",
+        title="Replay's Lemma 2: bounds on a risk from bets",
+        form=Form.LEMMA,
+        number="2",
+        proof=Proof(PROOF, "Bets"),
+        statement=(
+            "A bet at one fixed budget bounds an OCE from below. Bets over a grid of budgets bound "
+            "it from above, and need no union bound."
+        ),
+        verdict=Verdict.HOLDS,
+        evidence=(
+            Evidence(
+                Kind.PROPERTY,
+                _risk,
+                controls=(Control("One budget gives an upper bound too.", {"fixed_budget": True}),),
+            ),
+        ),
+        rests_on=("replay-bet",),
+    ),
+)

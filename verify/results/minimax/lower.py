@@ -62,7 +62,8 @@ def _covered(family: HardInstance) -> bool:
 def _share_of_missing_all(family: HardInstance, mdp: MDP, risk: Risk) -> float:
     """The loss of missing in every cell, times the best learner's chance of a miss.
 
-    That is at most the Bayes risk where the loss is concave in the share of cells missed.
+    That is at most the Bayes risk among deterministic policies, where the loss is concave in the
+    share of cells missed.
     """
     wrong = family.best.copy()
     wrong[family.deciding, : family.S] ^= 1
@@ -156,7 +157,10 @@ def _theorem(
 
 
 _EXACT = "The best learner's chance of a miss is exact, or its normal limit at large K."
-_VOTES = "C* ≥ 2, 1 ≤ m ≤ H − 2 deciding steps, m(S − 2) ≥ 2 and K ≥ C*m(S − 2)/(5θ)."
+_VOTES = (
+    "C* ≥ 2, 1 ≤ m ≤ H − 2 deciding steps, m(S − 2) ≥ 2 and K ≥ C*m(S − 2)/(5θ). Under the dynamic "
+    "entropic objective, the learned policy is deterministic."
+)
 
 CLAIMS = (
     _theorem(

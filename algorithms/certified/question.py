@@ -167,9 +167,13 @@ def _terminal_values(given: Any, states: Any) -> Floats:
     others = [0.0]
     if hasattr(given, "items"):
         logged = LabelIndex(states)
-        others += [value for state, value in given.items() if state not in logged]
-        if len(others) > len(given) > 0:
-            raise InputError("terminal_value names none of the log's states; use the log's labels")
+        strangers = {state: value for state, value in given.items() if state not in logged}
+        if strangers and len(given) - len(strangers) < len(states):
+            raise InputError(
+                f"terminal_value names {next(iter(strangers))!r}, which the log lacks; mend the "
+                "name, or if it is right, give every logged state a value too"
+            )
+        others += strangers.values()
         given = {state: value for state, value in given.items() if state in logged}
     known = Objective.of("static", "mean", terminal_value=given, states=states).terminal(0)
     values = np.append(known, floats(others, "terminal_value"))
@@ -201,16 +205,34 @@ def _require_returns_in_range(data: Log | Counts, question: Question) -> None:
     (lowest, highest), stated = question.returns, "[{:g}, {:g}]".format(*question.return_range)
     if lowest > highest:
         raise InputError(f"no return in {stated} can come from rewards in their range; mend either")
-    if not isinstance(data, Log):
-        return
-    last, total = data.first_rows + data.lengths - 1, question.earned(data)
-    whole_episode = data.next_state[last] == ENDED
-    if question.objective.terminal_value is None:
-        whole_episode |= data.step[last] == question.horizon
+    least, most = _returns_seen(data, question)
     slack = _SINGLE * max(abs(lowest), abs(highest))
-    outside = whole_episode & ((total < lowest - slack) | (total > highest + slack))
-    if outside.any():
-        raise InputError(
-            f"{outside.sum():,} logged episodes have a return outside the return range {stated}, "
-            f"such as {total[outside][0]:g}; widen the range"
-        )
+    for seen in (least, most):
+        if not lowest - slack <= seen <= highest + slack and math.isfinite(seen):
+            raise InputError(
+                f"the log shows that an episode can have a return of {seen:g}, outside the return "
+                f"range {stated}; widen the range"
+            )
+
+
+def _returns_seen(data: Log | Counts, question: Question) -> Range:
+    """The least and the most that whole episodes earned. In a table, any path is an episode."""
+    objective, S = question.objective, len(data.states)
+    # After the last step, the places of UNKNOWN and ENDED follow those of the states.
+    unknown = 0.0 if objective.terminal_value is None else math.nan
+    last = np.append(objective.weight(data.horizon + 1) * question.terminal(S), [unknown, 0])
+    if isinstance(data, Log):
+        row = data.first_rows + data.lengths - 1
+        whole_episode = (data.next_state[row] == ENDED) | (data.step[row] == question.horizon)
+        totals = (question.earned(data) + last[data.next_state[row]])[whole_episode]
+        return np.nanmin(totals, initial=math.inf), np.nanmax(totals, initial=-math.inf)
+    ends = np.column_stack([last, -last])
+    for h, step in reversed(list(enumerate(data.steps, 1))):
+        row, outcome, count = step.laws.entries
+        seen = count.reshape(-1, len(row)).any(axis=0)
+        paid = np.outer(objective.weight(h) * step.rewards[seen], [1, -1])
+        totals, ends = paid + ends[step.next_state[outcome[seen]]], np.full((S + 2, 2), math.nan)
+        np.fmin.at(ends, row[seen] // len(data.actions), totals)
+        ends[ENDED] = 0
+    least, minus_most = np.fmin.reduce(ends[:S], initial=math.inf)
+    return least, -minus_most

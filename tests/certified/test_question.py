@@ -158,16 +158,18 @@ def test_the_range_of_the_return_is_enough_for_replay_and_is_checked():
     assert alone.certified_value == pytest.approx(fit(reward_range=(0, 1)).value, abs=0.1)
     assert alone.reward_range is None and "every return is between 0 and 4" in alone.assumptions
     for options, words in (
-        ({"return_range": (0, 2)}, "episodes have a return outside"),
+        ({"return_range": (0, 2)}, "outside the return range"),
         ({"return_range": (4, 0)}, "return_range is"),
         ({"return_range": (5, 6), "reward_range": (0, 1)}, "no return in"),
         ({"return_range": (0, 4), "method": "sets"}, "pass reward_range"),
         ({"return_range": (0, 4), "start": "nowhere"}, "not a state"),
         ({"return_range": (0, 4), "discount": 1.5}, "discount"),
-        ({"return_range": (0, 4), "terminal_value": {"nowhere": 1}}, "none of the log's states"),
+        ({"return_range": (0, 4), "terminal_value": {"s1": 1, "s33": 1}}, "'s33', which the log"),
+        ({"return_range": (0, 4), "terminal_value": {"s1": -9}}, "return of -8"),
     ):
-        with pytest.raises(ocerl.InputError, match=words):
-            fit(**options)
+        for data in (log, log.counts(parts=2)):
+            with pytest.raises(ocerl.InputError, match=words):
+                ocerl.learn(data, "cvar:0.5", objective="static", **options)
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -221,11 +223,19 @@ def test_a_huge_penalty_does_not_spoil_the_policy(tmp_path, penalty):
     fit = ocerl.learn(ocerl.Log.sample(mdp, episodes=20_000), "cvar:0.1", **options)
     value = ocerl.evaluate(mdp, fit.policy, "cvar:0.1", objective="static")
     assert fit.certified_value < 7.601122 - 0.1 < value
+    log = ocerl.Log.sample(mdp, episodes=2000)
+    for sets in (
+        ocerl.learn(log, "cvar:0.1", method="sets", **options),
+        ocerl.certify(log, fit.policy, "cvar:0.1", **options),
+    ):
+        value = ocerl.evaluate(mdp, sets.policy, "cvar:0.1", objective="static")
+        assert sets.certified_value < value == pytest.approx(sets.estimate, abs=0.3)
 
 
 @pytest.mark.parametrize("risk", ["cvar:0.5", "mean-variance:0.1"])
 def test_one_row_and_a_long_horizon(one_state_log, risk):
     log = one_state_log(0.37, np.zeros((1, 1), int), 5000)
     options = {"objective": "static", "reward_range": (0, 1)}
-    policy = ocerl.learn(log, risk, **options).policy
-    assert sum(table.size for table in policy.table) < 10**8
+    fit = ocerl.learn(log, risk, **options)
+    assert fit.policy.horizon == 5000 and sum(table.size for table in fit.policy.table) < 10**4
+    assert fit.estimate == pytest.approx(0.37) and fit.steps_cut_short == 4999

@@ -36,15 +36,21 @@ def estimated_risk(backup: RobustBackup, policy: LoggedPolicy, first_budget: Int
     """[trials]: the risk of the total return, with rewards rounded down to the budget's grid."""
     model, grid, question = backup.model, backup.grid, backup.model.question
     start, returns, masses = grid.budgets(1)[first_budget][:, None], [], []
+
+    def add(values: Floats, mass: Floats) -> None:
+        held = (mass := mass.reshape(values.shape)).any(axis=0)
+        returns.append(values[:, held])
+        masses.append(mass[:, held])
+
     for h, acting, after in _walk(backup, policy, first_budget):
         seen = model.steps[h].visits[:, :, None] > 0
         blind = acting.sum(axis=(1, 3)) - (acting[..., : seen.shape[-1]] * seen).sum(axis=(1, 3))
         paid, worst = start - grid.budgets(h + 1), question.rest(h)[0]
-        returns += [start - grid.budgets(h) + worst, paid + worst, paid]
-        masses += [blind * (blind > 1e-14), after[:, UNKNOWN], after[:, ENDED]]
+        add(start - grid.budgets(h) + worst, blind * (blind > 1e-14))
+        add(paid + worst, after[:, UNKNOWN])
+        add(paid, after[:, ENDED])
     last = question.objective.weight(h + 1) * question.terminal(len(model.counts.states))
-    returns.append((paid[:, None] + last[:, None]).reshape(model.trials, -1))
-    masses.append(after[:, :UNKNOWN].reshape(model.trials, -1))
+    add((paid[:, None] + last[:, None]).reshape(model.trials, -1), after[:, :UNKNOWN])
     return question.risk.solve(np.hstack(returns), np.hstack(masses))[0]
 
 

@@ -27,7 +27,6 @@ MAX_WORK = 10**10
 """The most cells × budgets, summed over the steps."""
 _GRID_WORK = 5 * 10**7
 """A grid that is not the rewards' own lattice is as fine as this much work allows."""
-_CELLS_OF_NO_ROWS = 2
 _AT_ONCE = 1 << 16
 _TILT = 1e-11
 """The estimate's utility gains this much slope, so that the mean return breaks its ties."""
@@ -175,8 +174,7 @@ def budget_grid(model: ConfidenceModel) -> BudgetGrid:
     if objective.nested:
         return NO_BUDGET
     H, span = model.horizon, float(np.ptp(rewards)) or 1.0
-    cells = sum(max(_cells(model, h), _CELLS_OF_NO_ROWS) for h in range(1, H + 1))
-    affordable = _GRID_WORK / (1.5 * H * cells)
+    affordable = _GRID_WORK / (1.5 * H * sum(_cells(model, h) for h in range(1, H + 1)))
     points = int(np.clip(affordable, 32, 256))
     finest = span / max(points, min(20 * affordable, 10**5 / H))
     lattice = objective.lattice(rewards, H, finest=finest)

@@ -133,7 +133,8 @@ def _model(data: Log | Counts, question: Question) -> ConfidenceModel:
             "confidence sets need independent episodes, and this logger adapted; use the static "
             "objective and leave the method out, and for a given policy pass independent=True"
         )
-    return ConfidenceModel.of(data, question)
+    model = ConfidenceModel.of(data, question)
+    return model if question.objective.nested else model.without_huge_penalties()
 
 
 def _chosen(data: Log | Counts, model: ConfidenceModel) -> SetsCertificate:
@@ -149,6 +150,9 @@ def _chosen(data: Log | Counts, model: ConfidenceModel) -> SetsCertificate:
 
     start, choices, q = _induct(backup, choose)
     first, (actions, gains) = best_first_budget(start), zip(*choices, strict=True)
+    no_rows = np.zeros_like(model.steps[0].visits[:, :, None])
+    later = range(model.horizon + 1, model.counts.horizon + 1)
+    actions += tuple(habits.filled(h, actions[0][..., :1], no_rows) for h in later)
     if grid is NO_BUDGET:
         policy = habits.policy(actions, question)
     else:
@@ -156,7 +160,7 @@ def _chosen(data: Log | Counts, model: ConfidenceModel) -> SetsCertificate:
             actions,
             question,
             unit=grid.unit,
-            first=tuple(map(grid.first, range(1, model.horizon + 1))),
+            first=tuple(map(grid.first, range(1, len(actions) + 1))),
             initial=grid.low + first.astype(np.int64),
             resolution=grid.resolution,
         )
@@ -165,6 +169,7 @@ def _chosen(data: Log | Counts, model: ConfidenceModel) -> SetsCertificate:
 
 def _certified(data: Log | Counts, model: ConfidenceModel, policy: Policy) -> SetsCertificate:
     given = LoggedPolicy(policy, data)
+    model = model.without_huge_penalties() if isinstance(policy, BudgetPolicy) else model
     grid = _own_grid(model, policy) if isinstance(policy, BudgetPolicy) else budget_grid(model)
     backup = RobustBackup(model, grid)
     start, gains, q = _follow(backup, given)

@@ -20,6 +20,8 @@ from ocerl.mdp.counts import Counts
 from ocerl.mdp.log import Log
 from ocerl.mdp.step import ENDED, UNKNOWN
 
+_HUGE = 1000
+"""A penalty is huge if it is this many times the range of all the higher rewards."""
 _ROWS_AT_ONCE = 1 << 16
 _ROUNDING = 1e-14
 """Lower limits are cut by this share, or near 1 they could round the unseen mass away."""
@@ -56,7 +58,7 @@ class ConfidenceModel:
     """With no horizon, a table of one step that holds every row."""
     question: Question
     steps: tuple[StepSets, ...]
-    """For h = 0..H, where step 0 is the start. With no horizon, H steps are all that matter."""
+    """For h = 0..H, where step 0 is the start. Here H is the last step that matters."""
 
     @classmethod
     def of(cls, data: Log | Counts, question: Question) -> "ConfidenceModel":
@@ -86,6 +88,8 @@ class ConfidenceModel:
             # Where step H led is left out: logs omit it, or mark endings there in another way.
             early = [sets(rows[:-1], (H - 1) * share)] * (H - 1)
         else:
+            # A step with no rows is worth the worst return, so no step after it matters.
+            rows = rows[: 1 + sum(len(tally.law) > 0 for tally in rows)]
             early = each(lambda tally: sets([tally], share), rows[:-1], rows=size)
         last = rows if pooled else rows[-1:]
         if question.objective.terminal_value is None:  # Then only the rewards matter at step H.
@@ -94,7 +98,7 @@ class ConfidenceModel:
 
     @property
     def horizon(self) -> int:
-        """The number of steps, H."""
+        """The number of steps that matter."""
         return len(self.steps) - 1
 
     @property
@@ -105,6 +109,21 @@ class ConfidenceModel:
     def floor(self, h: int) -> float:
         """The least that steps h..H can pay, discounted to step h."""
         return self.question.remaining(h)[0]
+
+    def without_huge_penalties(self) -> "ConfidenceModel":
+        """The sets in which a penalty that would swamp a budget grid counts as the worst return."""
+        losses = self.rewards[self.rewards < 0]
+        milder = self.rewards[-1] - self.rewards[1 : len(losses) + 1]
+        if not len(huge := losses[(milder > 0) & (-losses > _HUGE * milder)]):
+            return self
+
+        def hidden(block: Block) -> Block:
+            after = np.where(block.cells.reward <= huge[-1], UNKNOWN, block.cells.next_state)
+            return replace(block, cells=replace(block.cells, next_state=after))
+
+        distinct = {id(step): step for step in self.steps}
+        made = {i: replace(x, blocks=tuple(map(hidden, x.blocks))) for i, x in distinct.items()}
+        return replace(self, steps=tuple(made[id(step)] for step in self.steps))
 
     @cached_property
     def banded(self) -> bool:

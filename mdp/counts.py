@@ -164,16 +164,7 @@ class Counts:
             raise InputError(
                 f"subsample takes one table, and numbers of 0 or more in shape {shape}"
             )
-        steps = []
-        for step, most in zip(self.steps, wanted, strict=True):
-            kept = step.laws.weights.copy()
-            seen = np.flatnonzero(kept)
-            counts, state = kept.flat[seen], step.laws.locate(seen)[0] // len(self.actions)
-            # The smaller side is drawn, which cannot run out even where floats round the counts.
-            excess = np.maximum(step.totals.sum(axis=1) - most, 0)
-            drawn = _subset(rng, counts, state, np.minimum(most, excess))
-            kept.flat[seen] = np.where((most < excess)[state], drawn, counts - drawn)
-            steps.append(step.reweighted(kept))
+        steps = (thinned(step, most, rng) for step, most in zip(self.steps, wanted, strict=True))
         return replace(self, steps=tuple(steps), parts=(), markov_logger=False)
 
     @classmethod
@@ -243,6 +234,22 @@ def part_sizes(episodes: int, parts: Parts) -> list[int]:
     return [end - first for first, end in pairwise([0, *ends])]
 
 
+def thinned(step: Step, most: Floats, rng: np.random.Generator) -> Step:
+    """Keep a uniform choice of at most so many of the counted transitions.
+
+    `most` is [*batch, S] for a limit on each state, or [*batch, S, A] for one on each action.
+    """
+    kept, totals, most = step.laws.weights.copy(), step.totals, most.ravel()
+    seen = np.flatnonzero(kept)
+    trial, cell = np.divmod(seen, kept.size // math.prod(step.laws.batch))
+    group = (trial * step.base.size + step.laws.locate(cell)[0]) // (totals.size // most.size)
+    # The smaller side is drawn, which cannot run out even where floats round the counts.
+    excess = np.maximum(totals.reshape(most.size, -1).sum(axis=1) - most, 0)
+    drawn = _subset(rng, kept.flat[seen], group, np.minimum(most, excess))
+    kept.flat[seen] = np.where((most < excess)[group], drawn, kept.flat[seen] - drawn)
+    return step.reweighted(kept)
+
+
 def _drawn(
     mdp: MDP, logger: MarkovPolicy, episodes: int, batch: tuple[int, ...], rng: np.random.Generator
 ) -> Counts:
@@ -303,14 +310,16 @@ def _subset(rng: np.random.Generator, counts: Floats, group: Ints, sizes: NDArra
     """Draw sizes[g] of the items in each group g without replacement, and count them by entry.
 
     Each item is taken by a coin toss. Further tosses then add what is lacking or put back the
-    excess, until the size is right. Every round treats all items alike, so the subset is uniform.
+    excess, until the size is right as far as a float can show. Every round treats all items
+    alike, so the subset is uniform.
     """
     taken, open_ = np.zeros(len(counts)), np.arange(len(counts))
     lacking = sizes.astype(np.float64)
-    while len(open_ := open_[lacking[group[open_]] != 0]):
+    while len(open_ := open_[(abs(lacking) > sizes * 2.0**-54)[group[open_]]]):
         g = group[open_]
         pool = np.where(lacking[g] > 0, counts[open_] - taken[open_], taken[open_])
-        chance = abs(lacking[g]) / sums(g, pool, len(sizes))[g]
+        # Older releases of numpy never draw a success at a chance below 2⁻⁵³.
+        chance = np.maximum(abs(lacking[g]) / sums(g, pool, len(sizes))[g], 2.0**-53)
         moved = np.sign(lacking[g]) * rng.binomial(pool.astype(np.int64), chance)
         taken[open_] += moved
         lacking -= sums(g, moved, len(sizes))

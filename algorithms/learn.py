@@ -58,7 +58,8 @@ def learn(
 
     Other Parameters:
         method (str): For certified: "replay", which tests the policy on held-out episodes; "sets",
-            which needs many more but also covers the dynamic objective; or by default "auto".
+            which needs many more but also covers the dynamic objective; "weights", which needs
+            propensities but no Markov state; or by default "auto".
         return_range (tuple): For certified: the least and the most that a whole episode can be
             worth, under any policy. With it, replay needs no `reward_range`.
         start (label or mapping): For certified: the first state, or the chance of each. By
@@ -132,5 +133,10 @@ def learn(
         kinds, words = _KINDS.get(parameters[option], (object, ""))
         if not isinstance(value, kinds):
             raise InputError(f"{option} must be {words}, not {value!r}")
+    if getattr(log, "chose_bins", None) is not None and "method" not in parameters:
+        # A learner with a `method` splits the episodes itself, and puts these to use.
+        from ocerl.algorithms.certified.held_out import without_bin_choosers
+
+        log = without_bin_choosers(log)
     fit: Fit = load(learner.function)(log, risk, delta=delta, seed=seed, **options)
     return fit

@@ -48,7 +48,9 @@ def command(
     stationary: Annotated[
         bool, _flag("--stationary", "Every step has the same law, so pool them.")
     ] = False,
-    method: Annotated[str, typer.Option(help="How to certify: auto, sets or replay.")] = "auto",
+    method: Annotated[
+        str, typer.Option(help="How to certify: auto, sets, replay or weights.")
+    ] = "auto",
     algorithm: Annotated[
         str, typer.Option(help="certified, or one from the papers, such as doce-pvi-repaired.")
     ] = "certified",
@@ -68,7 +70,7 @@ def command(
     ] = False,
     column: options.Columns = None,
     bins: options.Bins = None,
-    adaptive: options.Adaptive = False,
+    adaptive: options.Adaptive = None,
     encoding: options.Encoding = None,
     short_episodes: Annotated[
         str | None,

@@ -64,6 +64,14 @@ class Certificate(ABC):
         """The departures from the logged practice, for a policy that has no `usage`."""
         return []
 
+    def paired_gain(self) -> tuple[float, float] | None:
+        """A lower bound on the gain and its estimate, if the method bounds it directly."""
+        return None
+
+    def rule(self) -> list[str]:
+        """The policy in words, if it is a rule that a person can read."""
+        return []
+
     def remarks(self) -> list[str]:
         """Sentences for the report."""
         return []

@@ -23,6 +23,18 @@ def can_split(counts: Counts) -> bool:
     return counts.divisible
 
 
+def without_bin_choosers(data: Data) -> Data:
+    """The episodes that had no part in choosing the edges of the bins."""
+    if not isinstance(data, Log) or data.chose_bins is None:
+        return data
+    if (choosers := data.chose_bins[data.first_rows]).all():
+        raise InputError(
+            "the same episodes cannot both choose the bins and certify a policy; give the edges, "
+            "as in --bins age=30,50 (in Python, bins={'age': [30, 50]})"
+        )
+    return data.take(~choosers)
+
+
 def split(data: Data, share: float, seed: int) -> tuple[Data, Data]:
     """A training part of about this share of the episodes, and the held-out rest.
 
@@ -42,6 +54,8 @@ def split(data: Data, share: float, seed: int) -> tuple[Data, Data]:
             )
         return data.parts or data.counts(parts=shares, seed=seed).parts  # type: ignore[return-value]
     assert isinstance(data, Log)
+    if data.chose_bins is not None:
+        first = max(first, data.episodes - without_bin_choosers(data).episodes)
     training, held_out = map(data.take, np.split(data.episode_order(seed), [first]))
     if training.time is not None and held_out.time is not None:
         training = training.only(training.time < held_out.time.min())

@@ -1,13 +1,14 @@
 """The way in: put the question to the method that suits it, and report the answer."""
 
 from importlib import import_module
-from typing import Any, cast
+from typing import Any, TypeGuard, cast
 
 from ocerl.algorithms.certified.certificate import Method
 from ocerl.algorithms.certified.held_out import can_split
 from ocerl.algorithms.certified.question import UNBOUNDED, Question, Range
 from ocerl.algorithms.certified.replay.listing import can_list, listed
 from ocerl.algorithms.certified.summary import CertifiedFit
+from ocerl.algorithms.certified.weights.choices import tabulated
 from ocerl.base.errors import InputError
 from ocerl.mdp.counts import Counts
 from ocerl.mdp.log import Log
@@ -15,7 +16,7 @@ from ocerl.mdp.model import Start
 from ocerl.mdp.solve.objective import ObjectiveName, TerminalValue
 from ocerl.risk.utilities import Mean, Risk
 
-METHODS = {"sets": "confidence", "replay": "replay"}
+METHODS = {"sets": "confidence", "replay": "replay", "weights": "weights"}
 """The folder of each method. Its module `method` is a `Method`."""
 FEWEST_TO_SPLIT = 30
 """With fewer episodes than this, it is better to use them all for both purposes."""
@@ -57,8 +58,8 @@ def certified(
         terminal_value=terminal_value,
         epsilon=epsilon,
     )
-    module, data = _method(method, data, question)
-    return CertifiedFit._of(data, module.learn(data, question))
+    name, data = _method(method, data, question)
+    return CertifiedFit._of(data, _module(name).learn(data, question))
 
 
 def certify(
@@ -85,7 +86,9 @@ def certify(
 
     Args:
         log: The episodes, as a `Log` or as a table of `Counts`.
-        policy: A tabular policy, which may be random. States and actions are matched by label.
+        policy: A policy, whose states and actions are matched by label, or any function from a
+            state to an action or to a dict of chances. A state of several columns comes as a
+            tuple that can also be read by name. A parameter named `step` is given the step.
         risk: A risk, or its spelling, such as "mean", "cvar:0.1" or "entropic:-0.5".
         objective: "static" for the risk of the total return, or "dynamic" for the risk applied
             at every step.
@@ -100,7 +103,7 @@ def certify(
         terminal_value: What each state is worth at the horizon, as a mapping from labels in which
             the states left out are worth 0.
         independent: Whether the policy was made, and picked, without a look at this log.
-        method: "sets", "replay", or "auto" to take the one that suits.
+        method: "sets", "replay", "weights", or "auto" to take the one that suits.
         seed: The seed for the order of the episodes. Never take the best of several.
 
     Returns:
@@ -136,27 +139,33 @@ def certify(
     )
     if independent not in (True, False):
         raise InputError(f"independent is {independent!r}; pass True or False")
-    if not independent and method not in ("auto", "sets") and method in METHODS:
+    beyond_sets = method == "auto" and _has_propensities(log) and _sets_cannot(log, question)
+    if not independent and (beyond_sets or method in ("replay", "weights")):
         raise InputError(
-            f"{method} cannot certify a policy on the log that it was made from; if this one was "
-            "made without it, say so with independent=True (--independent)"
+            f"{'weights' if beyond_sets else method} cannot certify a policy on the log that it "
+            "was made from; if this one was made without it, say so with independent=True "
+            "(--independent)"
         )
     method = "sets" if method == "auto" and not independent else method
     random = not getattr(policy, "deterministic", False)
-    module, log = _method(method, log, question, random=random)
-    return CertifiedFit._of(log, module.certify(log, policy, question))
+    name, log = _method(method, log, question, random=random)
+    if name != "weights":
+        policy = tabulated(policy, log, question)
+    return CertifiedFit._of(log, _module(name).certify(log, policy, question))
 
 
 def _method(
     name: str, data: Log | Counts, question: Question, *, random: bool = False
-) -> tuple[Method, Log | Counts]:
+) -> tuple[str, Log | Counts]:
     """The method asked for, and the data in the form that suits it.
 
-    "auto" goes by the question and the log's size, and never by its outcomes.
+    "auto" goes by the question and the log's size, and never by a held-out outcome.
     """
     if name not in ("auto", *METHODS):
         raise InputError(f"unknown method {name!r}; pass auto or one of {', '.join(METHODS)}")
     of_the_return = _is_risk_of_the_return(question, random)
+    if name == "auto" and _has_propensities(data) and _weights_suit(data, question, of_the_return):
+        name = "weights"
     if name == "auto":
         name = "replay" if of_the_return and _replay_suits(data, question) else "sets"
     if name != "sets" and not of_the_return:
@@ -164,14 +173,32 @@ def _method(
             f"{name} bounds a risk of the total return, and dynamic {question.risk} is not one; "
             "use the static objective, or method='sets'"
         )
-    if _seems_continuous(data):
+    if name != "weights" and _seems_continuous(data):
         raise InputError(
             "a certificate needs states that recur, and this log's seem continuous; bin them "
-            "with --bins (in Python, read_log(..., bins=))"
+            "with --bins (in Python, read_log(..., bins=)), or give the log's propensities"
         )
     if name == "replay" and isinstance(data, Counts) and can_list(data):
         data = listed(data, question.seed)
-    return cast(Method, import_module(f"{__package__}.{METHODS[name]}.method")), data
+    return name, data
+
+
+def _module(name: str) -> Method:
+    return cast(Method, import_module(f"{__package__}.{METHODS[name]}.method"))
+
+
+def _has_propensities(data: Log | Counts) -> TypeGuard[Log]:
+    return isinstance(data, Log) and data.propensity is not None
+
+
+def _sets_cannot(log: Log, question: Question) -> bool:
+    return _seems_continuous(log) or log.adaptive or question.reward_range == UNBOUNDED
+
+
+def _weights_suit(log: Log, question: Question, of_the_return: bool) -> bool:
+    from ocerl.algorithms.certified.weights.method import suits
+
+    return not log.tabular or (of_the_return and suits(log, question))
 
 
 def _is_risk_of_the_return(question: Question, random: bool) -> bool:

@@ -67,6 +67,10 @@ class Question:
             raise InputError(f"epsilon is the budget grid's step; pass one above 0, not {epsilon}")
         if not data.episodes:
             raise InputError("the log has no episodes; give at least one")
+        if isinstance(data, Counts) and data.adaptive:
+            raise InputError(
+                "this logger adapted, and a count table has lost the order; pass the log"
+            )
         goal = Objective.of(objective, risk, discount=discount)
         endless = isinstance(data, Log) and data.endless
         if endless and (goal.discount == 1 or terminal_value is not None):

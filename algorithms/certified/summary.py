@@ -21,7 +21,7 @@ _KEYS = (
     *("logged_interval", "projected_episodes", "changes", "more_data", "worst_possible"),
     *("horizon", "discount", "reward_range", "return_range", "stationary", "episodes"),
     *("held_out_episodes", "complete_episodes", "episodes_ended_early", "episodes_cut_off"),
-    *("rows_left_out", "steps_cut_short", "assumptions", "fallback"),
+    *("rows_left_out", "steps_cut_short", "assumptions", "fallback", "rule"),
 )
 
 
@@ -93,6 +93,8 @@ class CertifiedFit(Fit):
     @cached_property
     def certified_gain(self) -> float | None:
         """At most the policy's value less the logger's, with probability 1 − δ; None if not > 0."""
+        if self._paired:
+            return self._paired[0] if self._paired[0] > 0 else None
         if self._not_compared or self.certified_value <= self.logged_value:
             return None
         return gain.certified_gain(self._certificate, self.certified_value, self._logger_upper)
@@ -128,7 +130,7 @@ class CertifiedFit(Fit):
 
     @cached_property
     def logged_interval(self) -> list[float] | None:
-        """[low, high] for that value. `certified_gain` is measured from the high end."""
+        """[low, high] for that value. A gain that is not paired is measured from the high end."""
         if self._logger is None or (isinstance(self._data, Log) and self._data.adaptive):
             return None
         return [self._logger.lower(self._logger.delta).item(), self._logger_upper]
@@ -140,7 +142,11 @@ class CertifiedFit(Fit):
         if self._not_compared or self.certified_gain or not isinstance(ours, BettingCertificate):
             return None
         assert theirs is not None
-        factor = gain.projected_factor(ours, theirs, self.certified_value, self._logger_upper)
+        if self._paired:
+            low, estimate = self._paired
+            factor = (1 - low / estimate) ** 2 if estimate > 1e-9 * abs(low) else None
+        else:
+            factor = gain.projected_factor(ours, theirs, self.certified_value, self._logger_upper)
         return None if factor is None else round(float(f"{1.05 * factor * self.episodes:.2g}"))
 
     @property
@@ -152,6 +158,11 @@ class CertifiedFit(Fit):
     def more_data(self) -> list[dict[str, Any]]:
         """The states and actions whose lack of rows costs the certificate most."""
         return self._places[1]
+
+    @property
+    def rule(self) -> list[str]:
+        """If the policy is a rule over the state's columns, its lines in words."""
+        return self._certificate.rule()
 
     @property
     def fallback(self) -> list[str]:
@@ -251,6 +262,10 @@ class CertifiedFit(Fit):
     @cached_property
     def _logger(self) -> BettingCertificate | None:
         return gain.logged_practice(self._data, self._certificate.question)
+
+    @cached_property
+    def _paired(self) -> tuple[float, float] | None:
+        return self._certificate.paired_gain()
 
     @cached_property
     def _logger_upper(self) -> float:

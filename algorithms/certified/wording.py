@@ -66,6 +66,7 @@ def report(facts: Facts, risk: Risk, remarks: Sequence[str]) -> str:
     """The whole report, with a method's own `remarks` after the estimates."""
     paragraphs = [
         [facts["verdict"], *_projection(facts)],
+        ["The rule:", *(f"  - {line}" for line in facts["rule"])] * bool(facts["rule"]),
         _certificate(facts, risk),
         [*_estimates(facts, risk), *remarks],
         _listed("The policy departs from the logged practice most at:", facts["changes"], _change),

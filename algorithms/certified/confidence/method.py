@@ -28,6 +28,7 @@ from ocerl.algorithms.certified.confidence.choice import best_actions, best_firs
 from ocerl.algorithms.certified.confidence.model import ConfidenceModel
 from ocerl.algorithms.certified.confidence.worst import best_risk
 from ocerl.algorithms.certified.given import LoggedPolicy
+from ocerl.algorithms.certified.held_out import without_bin_choosers
 from ocerl.algorithms.certified.question import UNBOUNDED, Question
 from ocerl.algorithms.certified.tables import Habits, for_ever
 from ocerl.base.arrays import Floats, Ints
@@ -133,7 +134,7 @@ def _model(data: Log | Counts, question: Question) -> ConfidenceModel:
             "confidence sets need independent episodes, and this logger adapted; use the static "
             "objective and leave the method out, and for a given policy pass independent=True"
         )
-    model = ConfidenceModel.of(data, question)
+    model = ConfidenceModel.of(without_bin_choosers(data), question)
     return model if question.objective.nested else model.without_huge_penalties()
 
 

@@ -1,75 +1,85 @@
 """The errata: what is wrong in each paper, the witness and the repair, as Markdown."""
 
 import re
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
-from ocerl.bounds.catalogue import statements
-from ocerl.bounds.papers import Paper
-from ocerl.bounds.verdict import Verdict
+from ocerl.bounds.statement import Statement
+from ocerl.experiments.report import proofs
 from ocerl.experiments.report.mentions import pieces
-from ocerl.verify.claim import Claim, Form, Kind
-from ocerl.verify.ledger import ledger
+from ocerl.experiments.report.outline import chapters, is_disputed, render, unreproduced
+from ocerl.verify.claim import Claim, Finding, Kind
+from ocerl.verify.glossary import GLOSSARY, symbols_of
 from ocerl.verify.result import Result
 
-_ACTIVE = re.compile(r"[\\`*|$~]|\](?=\()|<(?=\S)|&(?=\S)|(?<![^\W_])_")
+_ESCAPED = re.compile(r"[\\`*]|\](?=\()|(?<![^\W_])_")
 """What Markdown could read as markup. An underscore after a letter cannot open emphasis."""
+_CODED = re.compile(r"[$~]|<(?=\S)|&(?=\S)")
+"""The same, where some readers of Markdown take no backslash."""
 
 
-def papers(claims: Iterable[Claim]) -> list[Paper]:
-    """The papers that make these claims, in the claims' order."""
-    return list(dict.fromkeys(claim.paper for claim in claims if claim.paper))
-
-
-def printed_theorems() -> list[Claim]:
-    """The theorems that the papers print."""
-    printed = {each.id for each in statements() if each.printed}
-    claims = ledger().values()
-    return [c for c in claims if c.id in printed or (c.paper and c.form is Form.THEOREM)]
-
-
-def disputed() -> list[Claim]:
-    """The claims that do not hold as printed."""
-    return [claim for claim in ledger().values() if claim.verdict != Verdict.HOLDS]
-
-
-def errata(results: Sequence[Result]) -> str:
-    """The page for the results of the `disputed` claims."""
-    named = {
-        piece
-        for result in results
-        for piece, is_id in pieces(result.claim.repair, ledger())
-        if is_id
+def errata(claims: Sequence[Claim], results: Sequence[Result], statements: Sequence[Statement]) -> str:
+    """The errata of these claims, given the results of those that are disputed."""
+    results = [result for result in results if is_disputed(result.claim)]
+    links = {claim.id: link for claim in claims if (link := _proof_link(claim))}
+    links |= {result.claim.id: f"#{_anchor(result.claim)}" for result in results}
+    used = {pair for result in results for pair in symbols_of(result.claim).items()}
+    first_use: dict[str, Claim] = {}
+    filters = {
+        "text": markdown,
+        "linked": partial(markdown, links=links),
+        "anchor": _anchor,
+        "with_new_symbols": _with_new_symbols,
+        "witnesses": partial(_witnesses, first_use=first_use),
     }
-    repairs = [c for c in ledger().values() if c.id in named and c.verdict == Verdict.HOLDS]
-    anchors = {claim.id for claim in repairs} | {result.claim.id for result in results}
-    sections = [
-        (
-            paper.title,
-            [claim for claim in printed_theorems() if claim.paper == paper],
-            [result for result in results if result.claim.paper == paper],
-        )
-        for paper in papers([*printed_theorems(), *(result.claim for result in results)])
-    ]
-    environment = Environment(
-        loader=PackageLoader("ocerl.experiments.report", ""),
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
+    return render(
+        "errata.md.jinja",
+        filters,
+        chapters=[chapter for chapter in chapters(claims) if chapter.under_review],
+        results={result.claim.id: result for result in results},
+        reasons={each.id: each.reason for each in statements},
+        failed=unreproduced(results),
+        glossary=[pair for pair in GLOSSARY.items() if pair in used],
     )
-    environment.filters |= {"text": markdown, "linked": lambda text: markdown(text, anchors)}
-    template = environment.get_template("errata.md.jinja")
-    return template.render(papers=sections, repairs=repairs, shown=(Kind.WITNESS, Kind.SEARCH))
 
 
-def markdown(text: str, ids: Container[str] = ()) -> str:
-    """A text as inline Markdown that reads the same, with `ids` linked to their headings."""
+def markdown(text: str, links: Mapping[str, str] | None = None, *, in_table: bool = False) -> str:
+    """A text as inline Markdown that reads the same, in which the ids among `links` are linked."""
+    links = links or {}
+
+    def plain(piece: str) -> str:
+        coded = _CODED.sub(lambda found: f"&#{ord(found[0])};", _ESCAPED.sub(r"\\\g<0>", piece))
+        return coded.replace("|", r"\|") if in_table else coded
+
     return "".join(
-        f"[{piece}](#{_anchor(piece)})" if is_id else _ACTIVE.sub(r"\\\g<0>", piece)
-        for piece, is_id in pieces(" ".join(text.split()), ids)
+        f"[{piece}]({links[piece]})" if is_id else plain(piece)
+        for piece, is_id in pieces(" ".join(text.split()), links)
     )
 
 
-def _anchor(heading: str) -> str:
-    return heading.lower().replace(".", "")
+def _anchor(claim: Claim) -> str:
+    return proofs.slug(claim.id)
+
+
+def _proof_link(claim: Claim) -> str:
+    page = proofs.page_of(claim.proof)
+    return f"proofs/{page}#{proofs.slug(claim.proof.heading)}" if page and claim.proof else ""
+
+
+def _with_new_symbols(claims: Sequence[Claim]) -> Iterator[tuple[Claim, list[tuple[str, str]]]]:
+    """Each claim, with those of its symbols that have not had the same meaning up to there."""
+    meanings = dict(GLOSSARY)
+    for claim in claims:
+        symbols = symbols_of(claim)
+        yield claim, [pair for pair in symbols.items() if pair not in meanings.items()]
+        meanings |= symbols
+
+
+def _witnesses(
+    result: Result, first_use: dict[str, Claim]
+) -> Iterator[tuple[Kind, Finding, Claim | None]]:
+    """The evidence against a claim, each with the earlier entry that shows the same, if any."""
+    for evidence, finding in zip(result.claim.evidence, result.findings, strict=True):
+        if evidence.kind in (Kind.WITNESS, Kind.SEARCH, Kind.FALSIFICATION):
+            first = first_use.setdefault(repr(finding), result.claim)
+            yield evidence.kind, finding, None if first is result.claim else first

@@ -2,87 +2,157 @@
 
 import base64
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from importlib.resources import files
+from itertools import islice
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from joblib import Parallel, delayed
+import sympy as sp
 
-from ocerl.bounds.catalogue import statements
-from ocerl.bounds.tables.cells import cell
+from ocerl.bounds.calculator.notation import NOTATION, named_parts, to_latex
+from ocerl.bounds.statement import Statement
 from ocerl.bounds.tables.formats import Table
 from ocerl.bounds.verdict import Verdict
-from ocerl.experiments.figures.catalogue import FIGURES, reproduce
 from ocerl.experiments.figures.reproduction import Reproduction
-from ocerl.experiments.report import graph, typeset
-from ocerl.experiments.report.errata import papers, printed_theorems
-from ocerl.verify.claim import Claim, Form
+from ocerl.experiments.report import graph, panels, proofs, typeset
+from ocerl.experiments.report.mathml import mathml
+from ocerl.experiments.report.outline import Chapter, chapters, render, unreproduced
+from ocerl.risk.utilities import Entropic, Mean, MeanVariance
+from ocerl.verify.claim import Claim, Control, Evidence, Finding
+from ocerl.verify.glossary import GLOSSARY, symbols_of
 from ocerl.verify.result import Result, power_in_words
-from ocerl.verify.verdicts import headline
 
-_OURS, _CODE = "Repairs and further results", "Checks of the code"
-_VERDICTS = {
-    Verdict.HOLDS: ("✓", "Evidence that could have failed did not. Tested is not proved."),
-    Verdict.CONDITIONAL: ("◐", "It holds inside a stated condition, and fails outside it."),
-    Verdict.REFUTED: ("✗", "A witness breaks it, in rational or interval arithmetic."),
-    Verdict.OPEN: ("?", "It is neither confirmed nor broken."),
+_KINDS = {
+    "refuted": ("✗", "A witness meets its assumptions and breaks it, in rational or interval arithmetic."),
+    "conditional": ("◐", "It holds inside a stated condition, and a witness breaks it outside."),
+    "misprint": ("≈", "It is false as printed, and the paper's own text shows what was meant."),
+    "open": ("?", "A step of its proof fails, and no witness against the claim is known."),
+    "holds": (
+        "✓",
+        "Evidence that could have failed did not. It holds “by proof” where its constants are too "
+        "loose for trials to say much, so that the verdict rests on the proof and its tested steps.",
+    ),
+    "unchecked": ("–", "It has no evidence that could fail."),
+    "not-refuted": ("?", "A search found no counterexample. Nobody read its proof."),
+    "untested": ("–", "Its evidence has not been run."),
 }
-
-
-def all_figures() -> Iterator[Reproduction]:
-    """Run every figure's experiment, on all cores."""
-    jobs = (delayed(reproduce)(name) for name in FIGURES)
-    yield from Parallel(n_jobs=-1, return_as="generator")(jobs)
+"""The mark and the meaning of each kind of verdict that the page tells apart."""
+_COMMON = ("OCE", "u", "u′", "α", "H", "h", "S", "A", "K", "C*", "φ")
+"""The symbols of the first screen and of the root causes."""
 
 
 def page(
-    results: Sequence[Result], tables: Sequence[Table], figures: Sequence[Reproduction]
+    results: Sequence[Result],
+    statements: Sequence[Statement],
+    tables: Sequence[Table],
+    figures: Sequence[Reproduction],
 ) -> str:
-    """The report on these results, which must include every claim that one of them rests on."""
+    """The report on these results. A claim is shown with the statement that has its id."""
     claims = {result.claim.id: result.claim for result in results}
-    bounds = {each.id: each for each in statements() if each.id in claims}
-    printed = [c for c in claims.values() if c.paper and c.form is not Form.CODE]
-    groups, needed_by = defaultdict(list), defaultdict(list)
-    for result in results:
-        groups[_group(result.claim)].append(result)
-        for base in result.claim.rests_on:
-            needed_by[base].append(result.claim.id)
-    environment = Environment(
-        loader=PackageLoader("ocerl.experiments.report", ""),
-        undefined=StrictUndefined,
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {
+    bounds = {each.id: each for each in statements if each.id in claims}
+    needed_by = defaultdict(list)
+    for claim in claims.values():
+        for base in claim.rests_on:
+            needed_by[base].append(claim.id)
+    rests_on = {key: [x for x in claim.rests_on if x in claims] for key, claim in claims.items()}
+    counts = Counter(map(_kind, claims.values()))
+    folder, outline = files("ocerl.experiments.report"), chapters(claims.values())
+    filters = {
         "prose": partial(typeset.prose, ids=claims),
-        "power": power_in_words,
         "scripts": typeset.prose,
-        "cell": partial(typeset.cell, ids=claims),
-        "terms": lambda total: [typeset.cell(cell(term)) for term in total.as_ordered_terms()],
-        "picture": lambda figure: base64.b64encode(figure.picture("svg")).decode(),
+        "cell": partial(typeset.cell, bounds=bounds),
+        "least_width": typeset.least_width,
+        "mathml": mathml,
+        "latex": to_latex,
+        "named_parts": named_parts,
+        "forms": _forms,
+        "repair": lambda claim: claims.get(_repair_id(bounds.get(claim.id))),
+        "symbols": partial(_symbols, bounds=bounds),
+        "kind": _kind,
+        "checks": _checks,
+        "power": power_in_words,
+        "listed": partial(_listed, claims=claims),
+        "proof_page": proofs.page_of,
+        "proof_anchor": proofs.anchor,
+        "pictures": panels.pictures,
     }
-    return environment.get_template("page.html.jinja").render(
+    return render(
+        "page.html.jinja",
+        filters,
+        chapters=outline,
+        reviewed=[chapter for chapter in outline if chapter.under_review],
+        results={result.claim.id: result for result in results},
         claims=claims,
         bounds=bounds,
-        papers=papers(claims.values()),
-        headlines={c.paper: headline(x for x in printed if x.paper == c.paper) for c in printed},
-        theorems=[bounds[claim.id] for claim in printed_theorems() if claim.id in bounds],
-        verdicts=_VERDICTS,
-        tally=Counter(claim.verdict for claim in printed),
-        failed=[result.claim.id for result in results if not result.ok],
-        groups=dict(
-            sorted(groups.items(), key=lambda group: (group[0] == _CODE, group[0] == _OURS))
-        ),
+        kinds={kind: (*_KINDS[kind], counts[kind]) for kind in _KINDS if counts[kind]},
+        common={symbol: GLOSSARY[symbol] for symbol in _COMMON},
+        failed=unreproduced(results),
+        rests_on=rests_on,
         needed_by=needed_by,
-        diagrams=list(graph.diagrams({key: c.rests_on for key, c in claims.items()}, bounds)),
+        diagrams=list(graph.diagrams(rests_on, bounds)),
         box_height=graph.BOX_HEIGHT,
+        proof_pages=proofs.proof_pages(claims.values(), claims),
         tables=tables,
+        table_widths=sorted({proofs.TABLE_WIDTH, *map(typeset.least_width, tables)}),
         figures=figures,
+        font=base64.b64encode(folder.joinpath("math.woff").read_bytes()).decode(),
+        font_licence=folder.joinpath("math-licence.txt").read_text("utf-8"),
     )
 
 
-def _group(claim: Claim) -> str:
-    if claim.form is Form.CODE:
-        return _CODE
-    return claim.paper.title if claim.paper else _OURS
+def _kind(claim: Claim) -> str:
+    """A claim's key in `_KINDS`."""
+    by_proof = claim.verdict is Verdict.HOLDS and not claim.unchecked
+    return (claim.verdict if by_proof else claim.standing).replace(" ", "-")
+
+
+def _listed(chapter: Chapter, claims: Mapping[str, Claim]) -> list[Claim]:
+    """A chapter's claims, each followed by its repairs, which no other chapter then lists."""
+
+    def with_repairs(claim: Claim) -> Iterator[Claim]:
+        yield claim
+        for each in claims.values():
+            if each.repairs == claim.id:
+                yield from with_repairs(each)
+
+    originals = (claim for claim in chapter.claims if claim.repairs not in claims)
+    return [each for claim in originals for each in with_repairs(claim)]
+
+
+def _checks(result: Result) -> Iterator[tuple[Evidence, Finding, list[tuple[Control, Finding]]]]:
+    """Each piece of evidence, what it found, and what it found on each of its controls."""
+    on_controls = iter(result.controls)
+    for evidence, finding in zip(result.claim.evidence, result.findings, strict=True):
+        controls = evidence.all_controls
+        yield evidence, finding, list(zip(controls, islice(on_controls, len(controls)), strict=True))
+
+
+def _repair_id(bound: Statement | None) -> str:
+    repair = bound.repair if bound else None
+    return repair.id if isinstance(repair, Statement) else repair or ""
+
+
+def _forms(bound: Statement) -> list[tuple[Statement, list[str]]]:
+    """A bound's distinct formulas, each with the risks and objectives that it is for."""
+    names = {Mean: "the mean", Entropic: "the entropic risk", MeanVariance: "mean-variance"}
+    found: dict[sp.Expr, tuple[Statement, list[str]]] = {}
+    for form in bound.forms:
+        risk = names.get(form.family, form.family.__name__) if form.family else "any utility"
+        objective = "either objective" if form.objective == "both" else form.objective
+        found.setdefault(form.expression, (form, []))[1].append(f"{risk} ({objective})")
+    return list(found.values())
+
+
+def _symbols(claim: Claim, bounds: Mapping[str, Statement], *, in_text: bool = True) -> dict[str, str]:
+    """The meaning of each symbol in a claim's bound and, if `in_text`, in its statement."""
+    meanings = symbols_of(claim) if in_text else {}
+    if claim.id in bounds:
+        formulas = sp.Tuple(*(form.expression for form in bounds[claim.id].forms))
+        used = {str(x) for x in formulas.atoms(sp.Symbol)}
+        used |= {str(x.func) for x in formulas.atoms(sp.Function)}
+        indexed = {str(x) for x in formulas.atoms(sp.IndexedBase)}
+        for symbol, (text, _, meaning) in NOTATION.items():
+            if str(symbol) in used:
+                name = f"{text}_h" if str(symbol) in indexed else text
+                meanings.setdefault(name, claim.symbols.get(name, meaning))
+    return meanings

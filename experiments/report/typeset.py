@@ -1,15 +1,15 @@
-"""Text and mathematics as HTML. Every character of a text stays text."""
+"""The claims' texts and the tables' cells as HTML. Every character of a text stays text."""
 
-import html
 import re
-from collections.abc import Container
-from itertools import pairwise
-from xml.etree.ElementTree import tostring
+from collections.abc import Container, Mapping
 
-from latex2mathml.converter import convert_to_element
+from markdown_it import MarkdownIt
 from markupsafe import Markup, escape
 
-from ocerl.bounds.tables.cells import Cell, Math
+from ocerl.bounds.statement import Statement
+from ocerl.bounds.tables.cells import Cell, Math, Styled
+from ocerl.bounds.tables.formats import Table
+from ocerl.experiments.report.mathml import mathml, widest
 from ocerl.experiments.report.mentions import pieces
 
 _LETTER = "[A-Za-zα-ω]\u0302?"
@@ -20,19 +20,7 @@ _SCRIPT = re.compile(
     rf"|(?P<bare>(?:max|exp|lo|π\*|\|β\||½|\d+(?:\.\d+)?|{_LETTER})(?![a-z]))"
     r")"
 )
-
-
-def mathml(latex: str) -> Markup:
-    """A formula as MathML, which browsers typeset themselves."""
-    root = convert_to_element(latex)
-    del root.attrib["xmlns"]
-    # The converter keeps character references as text, and would unescape its whole output.
-    for element in root.iter():
-        element.text = element.text and html.unescape(element.text)
-        for before, sign in pairwise(element):
-            if before.get("form") == "prefix" and sign.tag == "mo" and "form" not in sign.attrib:
-                sign.set("form", "prefix")  # as in (−b), which would be spaced as a difference
-    return Markup(tostring(root, encoding="unicode"))
+_MARKDOWN = MarkdownIt("zero").enable(["emphasis", "escape"])
 
 
 def prose(text: str, ids: Container[str] = ()) -> Markup:
@@ -51,8 +39,31 @@ def _script(match: re.Match[str]) -> str:
     return f"<{tag}>{_SCRIPT.sub(_script, inside)}</{tag}>"
 
 
-def cell(content: Cell, ids: Container[str] = ()) -> Markup:
-    """A table's cell."""
-    return Markup().join(
-        mathml(piece.latex) if isinstance(piece, Math) else prose(piece, ids) for piece in content
-    )
+def cell(content: Cell, bounds: Mapping[str, Statement], *, large: bool = False) -> Markup:
+    """A table's cell, in which each of the `bounds` is named and linked to its claim."""
+
+    def written(piece: str | Math) -> Markup:
+        if isinstance(piece, Math):
+            return mathml(piece.latex, large=large)
+        if not isinstance(piece, Styled):
+            return prose(piece, bounds)
+        if piece not in bounds:
+            return Markup(_MARKDOWN.renderInline(piece.markdown))
+        bound = bounds[piece]
+        paper = f" ({bound.paper.name})" if bound.paper else ""
+        return Markup('<a href="#{}">{}</a>{}').format(bound.id, bound.title, paper)
+
+    return Markup().join(map(written, content))
+
+
+def least_width(table: Table) -> int:
+    """About how many ems a table needs, to show its columns side by side."""
+
+    def width(piece: str | Math) -> float:
+        if isinstance(piece, Math):
+            return 1.1 * widest(piece.latex)
+        longest_word = max(map(len, re.split(r"[\s-]", piece)))
+        return max(0.7 * longest_word, min(0.3 * len(piece), 8))
+
+    columns = zip(table.columns, *table.rows, strict=True)
+    return round(sum(1 + max(width(x) for each in column for x in (*each, "")) for column in columns))

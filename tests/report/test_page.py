@@ -1,0 +1,114 @@
+"""What the HTML report holds, and how its parts are typeset."""
+
+import base64
+import html
+import random
+import re
+from importlib.resources import files
+from itertools import combinations
+from xml.etree.ElementTree import fromstring
+
+import pytest
+from fontTools.ttLib import TTFont
+
+from ocerl.bounds.tables import NAMES
+from ocerl.experiments.report import graph, panels, typeset
+from ocerl.experiments.report.mathml import mathml, widest
+from ocerl.verify.ledger import ledger
+from ocerl.verify.result import power_in_words
+
+
+@pytest.fixture(scope="module")
+def text(report):
+    return report.read_text("utf-8")
+
+
+@pytest.fixture(scope="module")
+def entries(text):
+    return dict(re.findall(r'<details id="(.*?)"(.*?)</details>', text, re.DOTALL))
+
+
+def test_it_has_every_claim_edge_and_table(text, entries):
+    assert entries.keys() == ledger().keys()
+    edges = {(name, base) for name, claim in ledger().items() for base in claim.rests_on}
+    assert set(re.findall(r"<title>(\S+) rests on (\S+)</title>", text)) == edges
+    assert re.findall(r'id="table/(.*?)"', text) == list(NAMES)
+
+
+def test_it_stands_alone(text):
+    ids = re.findall(r' id="(.*?)"', text)
+    assert len(ids) == len(set(ids))
+    assert set(re.findall(r'<a [^>]*href="(.*?)"', text)) <= {f"#{each}" for each in ids}
+    assert "<script" not in text and "docs/proofs/" not in "".join(re.findall("Proof.*", text))
+
+
+def test_each_claim_shows_its_proof_controls_and_power(entries):
+    for name, claim in ledger().items():
+        assert ('href="#proof/' in entries[name]) == bool(claim.proof), name
+        assert entries[name].count("Control, rejected") == len(claim.controls), name
+        assert power_in_words(claim) in entries[name], name
+
+
+def test_symbols_are_defined_beside_the_bounds_that_use_them(text, entries):
+    (cards,) = re.findall(r'<section id="theorems">.*?</section>', text, re.DOTALL)
+    for place in (entries["oce-5.1"], cards):
+        assert "<b>c₀</b>&nbsp;is " in place and "<b>U<sub>h</sub></b>&nbsp;is " in place
+
+
+def test_the_embedded_font_has_every_symbol_of_every_formula(text):
+    font = TTFont(files("ocerl.experiments.report") / "math.woff")
+    formulas = "".join(re.findall("<math.*?</math>", text))
+    symbols = set(html.unescape(re.sub("<.*?>", "", formulas)))
+    assert "MATH" in font and "SIL OPEN FONT LICENSE" in text
+    assert not {"\\", "$"} & symbols
+    assert {x for x in symbols if ord(x) not in font.getBestCmap()} == set()
+    # Chromium ignores every other alphabet that is asked for in this way.
+    assert set(re.findall('mathvariant="(.*?)"', formulas)) <= {"normal"}
+    assert "$" not in re.search(r'<section id="proofs">.*?</section>', text, re.DOTALL)[0]
+
+
+def test_a_long_formula_is_cut_into_pieces_and_loses_nothing():
+    latex = r"y \le 2\left(" + " + ".join(rf"\frac{{a_{i}}}{{b}}" for i in range(9)) + r"\right)"
+    root = fromstring(f"<p>{mathml(latex).replace('<wbr>', '')}</p>")
+    assert len(root) > 2 and widest(latex) < 15
+    assert "".join(root.itertext()) == f"y≤2({'+'.join(f'a{i}b' for i in range(9))})"
+
+
+def test_text_in_a_formula_stays_text():
+    root = fromstring(mathml(r"x < \text{<b>y</b>}"))
+    assert "".join(root.itertext()) == "x<<b>y</b>"
+
+
+def test_each_panel_carries_its_own_legend(figure):
+    for panel, url in panels.pictures(figure):
+        words = "".join(fromstring(base64.b64decode(url.partition(",")[2])).itertext())
+        assert all(series.label in words for series in panel.series)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Π_{j<h} U_h", "Π<sub>j&lt;h</sub> U<sub>h</sub>"),
+        ("e^(β(Q_h − 1))·2^S", "e<sup>β(Q<sub>h</sub> − 1)</sup>·2<sup>S</sup>"),
+        ("c_star and bonus_scale", "c_star and bonus_scale"),
+        ("see a-1.2.", 'see <a class="id" href="#a-1.2">a-1.2</a>.'),
+        ("not a-1.2-repaired", "not a-1.2-repaired"),
+    ],
+)
+def test_prose(text, expected):
+    assert typeset.prose(text, {"a-1.2"}) == expected
+
+
+def test_diagrams_draw_every_edge_rightwards_between_separate_boxes():
+    rng, names = random.Random(0), [f"claim-{i}" for i in range(200)]
+    rests_on = {
+        name: rng.sample(names[:i], min(i, rng.randrange(4))) for i, name in enumerate(names)
+    }
+    drawn = set()
+    for diagram in graph.diagrams(rests_on, names[::10]):
+        boxes = {box.id: box for box in diagram.boxes}
+        assert all(boxes[a].x + boxes[a].width < boxes[b].x for a, b in diagram.paths)
+        pairs = combinations(diagram.boxes, 2)
+        assert all(a.x != b.x or abs(a.y - b.y) > graph.BOX_HEIGHT for a, b in pairs)
+        drawn |= set(diagram.paths)
+    assert drawn == {(name, base) for name, bases in rests_on.items() for base in bases}

@@ -21,7 +21,9 @@ from ocerl.verify.result import Result
 def errata_of(outside: Sequence[Claim], theorems: Sequence[Stated]) -> tuple[str, list[Result]]:
     """The errata, with a user's claims and theorems, and the results that were needed for them."""
     claims = dict(ledger(outside))
-    results = _check([x for x in claims.values() if is_disputed(x) or x.verdict is Verdict.UNTESTED])
+    results = _check(
+        [x for x in claims.values() if is_disputed(x) or x.verdict is Verdict.UNTESTED]
+    )
     # Running a user's theorem gives it its verdict.
     claims |= {result.claim.id: result.claim for result in results}
     return errata(list(claims.values()), results, statements(theorems)), results

@@ -7,7 +7,7 @@ from functools import partial
 from ocerl.bounds.statement import Statement
 from ocerl.experiments.report import proofs
 from ocerl.experiments.report.mentions import pieces
-from ocerl.experiments.report.outline import chapters, is_disputed, render, unreproduced
+from ocerl.experiments.report.outline import chapters, gist, is_disputed, render, unreproduced
 from ocerl.verify.claim import Claim, Finding, Kind
 from ocerl.verify.glossary import GLOSSARY, symbols_of
 from ocerl.verify.result import Result
@@ -18,7 +18,9 @@ _CODED = re.compile(r"[$~]|<(?=\S)|&(?=\S)")
 """The same, where some readers of Markdown take no backslash."""
 
 
-def errata(claims: Sequence[Claim], results: Sequence[Result], statements: Sequence[Statement]) -> str:
+def errata(
+    claims: Sequence[Claim], results: Sequence[Result], statements: Sequence[Statement]
+) -> str:
     """The errata of these claims, given the results of those that are disputed."""
     results = [result for result in results if is_disputed(result.claim)]
     links = {claim.id: link for claim in claims if (link := _proof_link(claim))}
@@ -29,6 +31,7 @@ def errata(claims: Sequence[Claim], results: Sequence[Result], statements: Seque
         "text": markdown,
         "linked": partial(markdown, links=links),
         "anchor": _anchor,
+        "gist": partial(gist, statements={each.id: each for each in statements}),
         "with_new_symbols": _with_new_symbols,
         "witnesses": partial(_witnesses, first_use=first_use),
     }
@@ -37,7 +40,6 @@ def errata(claims: Sequence[Claim], results: Sequence[Result], statements: Seque
         filters,
         chapters=[chapter for chapter in chapters(claims) if chapter.under_review],
         results={result.claim.id: result for result in results},
-        reasons={each.id: each.reason for each in statements},
         failed=unreproduced(results),
         glossary=[pair for pair in GLOSSARY.items() if pair in used],
     )

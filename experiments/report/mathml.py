@@ -11,6 +11,7 @@ from functools import cache
 from xml.etree.ElementTree import Element, tostring
 
 from latex2mathml.converter import convert_to_element
+from latex2mathml.symbols_parser import convert_symbol
 from markupsafe import Markup
 
 _LINE = 14
@@ -47,7 +48,7 @@ def _pieces(latex: str) -> list[Element]:
     # Without braces the converter asks for an alphabet in a way that Chromium ignores.
     latex = re.sub(r"(\\math(?:rm|bb|bf|cal|frak)) (\w)", r"\1{\2}", latex)
     latex = re.sub(r"\\mathrm\{(\w+)\}", r"\\text{\1}", latex).replace(r"\tag", r"\qquad\tag")
-    root = convert_to_element(latex)
+    root = convert_to_element(" ".join(latex.split()))
     for element in root.iter():
         _mend_token(element)
     for element in root.iter("mrow"):
@@ -89,6 +90,10 @@ def _unwrapped(row: Element) -> Iterator[Element]:
 def _mend_token(element: Element) -> None:
     """Set a symbol as TeX would. The converter leaves character references in its text."""
     text = html.unescape(element.text or "")
+    if "minsize" in element.attrib and (code := convert_symbol(text)):
+        text = chr(int(code, 16))  # It leaves the bracket after \big as its command.
+    for active in ("href", "style", "class"):
+        element.attrib.pop(active, None)
     if element.tag == "mi" and re.fullmatch("[a-zA-Z]{2,}", text):
         element.tag = "mo"
     if element.tag == "mi" and re.fullmatch("[Γ-Ω]", text):
@@ -109,7 +114,7 @@ def _mend_token(element: Element) -> None:
 
 
 def _mend_spacing(row: Element) -> None:
-    """Tell the minus of (−b) from that of a − b, and keep a name such as log from its neighbours."""
+    """Tell the minus of (−b) from that of a − b, and put space around a name such as log."""
     for before, symbol, after in zip([None, *row], row, [*row[1:], None], strict=False):
         opens = before is None or (
             before.tag == "mo" and (before.text not in _CLOSERS or before.get("form") == "prefix")

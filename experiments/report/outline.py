@@ -8,6 +8,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ocerl.bounds.papers import Paper
+from ocerl.bounds.statement import Statement
 from ocerl.bounds.verdict import Verdict
 from ocerl.verify.claim import Claim, Form, Kind, RootCause, Severity
 from ocerl.verify.result import Result
@@ -26,7 +27,7 @@ _PLURALS = {
     Severity.FALSE: "false results",
     Severity.MENDABLE: "steps that can be mended",
     Severity.MISPRINT: "misprints",
-    None: "claims with no severity",
+    None: "not graded",
 }
 _OURS, _CODE = "This project's further results", "Checks of the code"
 
@@ -48,7 +49,7 @@ class Fault:
         """How many claims have each severity, such as "2 false results, 1 misprint"."""
         counts = Counter(claim.severity for claim in self.claims)
         return ", ".join(
-            f"{counts[severity]} {plural if counts[severity] > 1 else severity or 'with no severity'}"
+            f"{counts[severity]} {severity if severity and counts[severity] == 1 else plural}"
             for severity, plural in _PLURALS.items()
             if counts[severity]
         )
@@ -89,7 +90,7 @@ class Chapter:
 
     @property
     def faults(self) -> list[Fault]:
-        """What does not hold. The root cause of the most theorems, then of most claims, is first."""
+        """What does not hold. The root cause of most theorems, then of most claims, is first."""
         by_cause: dict[RootCause | None, list[Claim]] = {}
         for claim in filter(is_disputed, self.claims):
             by_cause.setdefault(claim.root_cause, []).append(claim)
@@ -119,6 +120,22 @@ def is_disputed(claim: Claim) -> bool:
 def is_falsified(claim: Claim) -> bool:
     """Whether it is a user's theorem, refuted in this run by sampled logs and not by a witness."""
     return is_disputed(claim) and any(each.kind is Kind.FALSIFICATION for each in claim.evidence)
+
+
+def reason(claim: Claim, statements: Mapping[str, Statement]) -> str:
+    """Why a theorem has its verdict: as its statement says, unless this run has changed it."""
+    stated = statements.get(claim.id)
+    settled = stated and stated.verdict is claim.verdict is not Verdict.UNTESTED
+    return stated.reason if stated and settled else claim.cause
+
+
+def gist(claim: Claim, statements: Mapping[str, Statement]) -> str:
+    """One sentence: what is wrong with a theorem, or if nothing is, what it is about."""
+    if is_disputed(claim):
+        sentence = reason(claim, statements).partition(". ")[0]
+    else:
+        sentence = claim.title.partition(": ")[2] or claim.title
+    return f"{sentence[:1].upper()}{sentence[1:].rstrip('.')}."
 
 
 def unreproduced(results: Iterable[Result]) -> list[str]:

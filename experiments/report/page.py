@@ -11,26 +11,31 @@ import sympy as sp
 
 from ocerl.bounds.calculator.notation import NOTATION, named_parts, to_latex
 from ocerl.bounds.statement import Statement
+from ocerl.bounds.symbols import gain
 from ocerl.bounds.tables.formats import Table
 from ocerl.bounds.verdict import Verdict
 from ocerl.experiments.figures.reproduction import Reproduction
 from ocerl.experiments.report import graph, panels, proofs, typeset
 from ocerl.experiments.report.mathml import mathml
-from ocerl.experiments.report.outline import Chapter, chapters, render, unreproduced
+from ocerl.experiments.report.outline import Chapter, chapters, gist, reason, render, unreproduced
 from ocerl.risk.utilities import Entropic, Mean, MeanVariance
 from ocerl.verify.claim import Claim, Control, Evidence, Finding
 from ocerl.verify.glossary import GLOSSARY, symbols_of
 from ocerl.verify.result import Result, power_in_words
 
 _KINDS = {
-    "refuted": ("✗", "A witness meets its assumptions and breaks it, in rational or interval arithmetic."),
+    "refuted": (
+        "✗",
+        "A witness meets its assumptions and breaks it, in rational or interval arithmetic. "
+        "Where the evidence is a search, sampled logs break it.",
+    ),
     "conditional": ("◐", "It holds inside a stated condition, and a witness breaks it outside."),
     "misprint": ("≈", "It is false as printed, and the paper's own text shows what was meant."),
     "open": ("?", "A step of its proof fails, and no witness against the claim is known."),
     "holds": (
         "✓",
         "Evidence that could have failed did not. It holds “by proof” where its constants are too "
-        "loose for trials to say much, so that the verdict rests on the proof and its tested steps.",
+        "loose for trials to say much, so the verdict rests on the proof and its tested steps.",
     ),
     "unchecked": ("–", "It has no evidence that could fail."),
     "not-refuted": ("?", "A search found no counterexample. Nobody read its proof."),
@@ -69,6 +74,8 @@ def page(
         "repair": lambda claim: claims.get(_repair_id(bounds.get(claim.id))),
         "symbols": partial(_symbols, bounds=bounds),
         "kind": _kind,
+        "gist": partial(gist, statements=bounds),
+        "reason": partial(reason, statements=bounds),
         "checks": _checks,
         "power": power_in_words,
         "listed": partial(_listed, claims=claims),
@@ -124,7 +131,11 @@ def _checks(result: Result) -> Iterator[tuple[Evidence, Finding, list[tuple[Cont
     on_controls = iter(result.controls)
     for evidence, finding in zip(result.claim.evidence, result.findings, strict=True):
         controls = evidence.all_controls
-        yield evidence, finding, list(zip(controls, islice(on_controls, len(controls)), strict=True))
+        yield (
+            evidence,
+            finding,
+            list(zip(controls, islice(on_controls, len(controls)), strict=True)),
+        )
 
 
 def _repair_id(bound: Statement | None) -> str:
@@ -143,7 +154,9 @@ def _forms(bound: Statement) -> list[tuple[Statement, list[str]]]:
     return list(found.values())
 
 
-def _symbols(claim: Claim, bounds: Mapping[str, Statement], *, in_text: bool = True) -> dict[str, str]:
+def _symbols(
+    claim: Claim, bounds: Mapping[str, Statement], *, in_text: bool = True
+) -> dict[str, str]:
     """The meaning of each symbol in a claim's bound and, if `in_text`, in its statement."""
     meanings = symbols_of(claim) if in_text else {}
     if claim.id in bounds:
@@ -154,5 +167,6 @@ def _symbols(claim: Claim, bounds: Mapping[str, Statement], *, in_text: bool = T
         for symbol, (text, _, meaning) in NOTATION.items():
             if str(symbol) in used:
                 name = f"{text}_h" if str(symbol) in indexed else text
+                name += "(x, q)" if symbol is gain else ""
                 meanings.setdefault(name, claim.symbols.get(name, meaning))
     return meanings

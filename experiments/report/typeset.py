@@ -66,4 +66,6 @@ def least_width(table: Table) -> int:
         return max(0.7 * longest_word, min(0.3 * len(piece), 8))
 
     columns = zip(table.columns, *table.rows, strict=True)
-    return round(sum(1 + max(width(x) for each in column for x in (*each, "")) for column in columns))
+    return round(
+        sum(1 + max(width(x) for each in column for x in (*each, "")) for column in columns)
+    )

@@ -4,6 +4,7 @@ import os
 import shutil
 
 import pytest
+from selenium import webdriver
 
 from ocerl.bounds.catalogue import statements
 from ocerl.bounds.tables import NAMES, table
@@ -45,10 +46,12 @@ def report(results, tables, figure, tmp_path_factory):
 
 def start(name):
     """A headless browser that reaches no network, or a skip if it is not installed."""
-    webdriver = pytest.importorskip("selenium.webdriver")
     programs = {"chromium": ["chromium"], "firefox": ["firefox-esr", "firefox"]}[name]
     driver_name = {"chromium": "chromedriver", "firefox": "geckodriver"}[name]
-    program, driver = next(filter(None, map(shutil.which, programs)), None), shutil.which(driver_name)
+    program, driver = (
+        next(filter(None, map(shutil.which, programs)), None),
+        shutil.which(driver_name),
+    )
     if not (program and driver):
         pytest.skip(f"{name} or {driver_name} is not on PATH")
     options = webdriver.ChromeOptions() if name == "chromium" else webdriver.FirefoxOptions()

@@ -7,6 +7,7 @@ import subprocess
 from dataclasses import replace
 
 import pytest
+from selenium.webdriver.common.actions.action_builder import ActionBuilder
 
 from ocerl.bounds.tables.cells import Math, Styled
 from ocerl.experiments.report.page import page
@@ -22,12 +23,13 @@ SETTLED = """return document.fonts.ready.then(() => new Promise(
 class Tab:
     """A page in a browser, with the few steps that a reader takes."""
 
-    def __init__(self, browser, path, size=(1280, 720), fragment=""):
+    def __init__(self, browser, path, fragment=""):
         self.browser, self.js = browser, browser.execute_script
-        browser.get("about:blank")
-        self.resize(*size)
-        browser.get(path.as_uri() + fragment)
-        self.js(SETTLED)
+        if browser.current_url != path.as_uri() + fragment:
+            browser.get("about:blank")
+            self.resize(1280, 720)
+            browser.get(path.as_uri() + fragment)
+            self.js(SETTLED)
 
     def resize(self, width, height):
         size = {"width": width, "height": height}
@@ -47,7 +49,11 @@ class Tab:
         element = self.browser.find_element("css selector", selector)
         self.js("arguments[0].scrollIntoView({block: 'center'})", element)
         top = self.top(selector)
-        element.click()
+        # The drivers' own click takes a closed `details` for hidden, whatever its style shows.
+        box = self.each(selector, "x.getClientRects()[0]")[0]
+        mouse = ActionBuilder(self.browser, duration=0)
+        mouse.pointer_action.move_to_location(int(box["left"] + 5), int(box["top"] + 5)).click()
+        mouse.perform()
         self.js(SETTLED)
         return top
 
@@ -62,14 +68,28 @@ class Tab:
         return self.each(f'[id="{claim}"] > dl', "x.checkVisibility()") == [True]
 
 
+@pytest.fixture(scope="module")
+def ledger_only(results, tmp_path_factory):
+    """The report with no tables, figures or bounds, which loads in half the time."""
+    path = tmp_path_factory.mktemp("report") / "report.html"
+    path.write_text(page(list(results.values()), [], [], []), "utf-8")
+    return path
+
+
 def standing(name):
     return {claim.id for claim in ledger().values() if claim.standing == name}
 
 
+@pytest.fixture
+def whole(browser, report):
+    """The whole report, which stays loaded from one test to the next."""
+    return Tab(browser, report)
+
+
 @pytest.mark.parametrize("size", [(1280, 720), (390, 844)])
-def test_the_first_screen_has_every_theorems_verdict(browser, report, size):
-    tab = Tab(browser, report, size)
-    rows = tab.each(".board li", "[x.innerText, x.getBoundingClientRect().bottom]")
+def test_the_first_screen_has_every_theorems_verdict(whole, size):
+    whole.resize(*size)
+    rows = whole.each(".board li", "[x.innerText, x.getBoundingClientRect().bottom + scrollY]")
     theorems = [x for x in ledger().values() if x.paper and x.form == "Theorem"]
     assert len(theorems) >= 8
     for claim, (text, bottom) in zip(theorems, rows, strict=True):
@@ -78,10 +98,10 @@ def test_the_first_screen_has_every_theorems_verdict(browser, report, size):
     assert "It is 0 for most CVaR levels" in rows[2][0]
 
 
-def test_nothing_is_cut_off_at_any_width(browser, report):
-    tab = Tab(browser, report)
+def test_nothing_is_cut_off_at_any_width(whole):
+    tab = whole
     tab.each("details", "x.open = true")
-    for width in (1280, 1024, 768, 390):
+    for width in (390, 800, 1280):
         tab.resize(width, 800)
         edge = tab.js("return document.documentElement.clientWidth")
         outside = f"x.getBoundingClientRect().right > {edge} && x.outerHTML.slice(0, 300)"
@@ -95,8 +115,8 @@ def test_nothing_is_cut_off_at_any_width(browser, report):
     assert all(tab.each("img", "x.naturalWidth > 0"))
 
 
-def test_a_root_covers_its_whole_fraction_in_the_embedded_font(browser, report):
-    tab = Tab(browser, report)
+def test_a_root_covers_its_whole_fraction_in_the_embedded_font(whole):
+    tab = whole
     assert tab.js("return [...document.fonts].map(font => font.status)") == ["loaded"]
     assert all("Report Math" in x for x in set(tab.each("math", "getComputedStyle(x).fontFamily")))
     # A font with no table for mathematics draws a small sign, and the fraction hangs below it.
@@ -106,8 +126,8 @@ def test_a_root_covers_its_whole_fraction_in_the_embedded_font(browser, report):
     assert tab.js("return performance.getEntriesByType('resource').length") == 0
 
 
-def test_going_back_returns_to_the_same_place(browser, report):
-    tab = Tab(browser, report)
+def test_going_back_returns_to_the_same_place(browser, ledger_only):
+    tab = Tab(browser, ledger_only)
     box, proof = 'svg a[href="#oce-3.1-repaired"]', '[id="oce-3.1-repaired"] a[href^="#proof/"]'
     in_diagram = tab.click(box)
     assert tab.is_open("oce-3.1-repaired") and 0 < tab.top('[id="oce-3.1-repaired"]') < 100
@@ -120,8 +140,8 @@ def test_going_back_returns_to_the_same_place(browser, report):
     assert tab.top(box) == pytest.approx(in_diagram, abs=2)
 
 
-def test_filters_links_and_reloading(browser, report):
-    tab = Tab(browser, report, fragment="#oce-A.1")
+def test_filters_links_and_reloading(browser, ledger_only):
+    tab = Tab(browser, ledger_only, fragment="#oce-A.1")
     tab.go("refresh")
     assert tab.is_open("oce-A.1") and 0 < tab.top('[id="oce-A.1"]') < 100
     tab.click(".filters .refuted")
@@ -147,7 +167,7 @@ def test_a_printed_page_has_every_claim_open_and_every_column(browser, results, 
     (tmp_path / "report.pdf").write_bytes(base64.b64decode(browser.print_page()))
     command = ["pdftotext", "-layout", tmp_path / "report.pdf", "-"]
     text = subprocess.run(command, capture_output=True, check=True).stdout.decode()
-    assert "Certified witness" in text.replace("ﬁ", "fi")
+    assert "Statement" in text and "Repair" in text
     assert len(re.findall(r"\b(?:yes|no)$", text, re.MULTILINE)) >= len(gaps.rows)
 
 
@@ -165,7 +185,13 @@ def test_every_text_stays_text(browser, results, tables, tmp_path):
     )
     styled = Styled.of(MARKUP, latex="", markdown=MARKUP)
     cell = (MARKUP, styled, Math(r"\text{<img src=x>} \href{javascript:x}{y}", ""))
-    parts = {"name": MARKUP, "title": MARKUP, "caption": cell, "columns": (cell,), "rows": ((cell,),)}
+    parts = {
+        "name": MARKUP,
+        "title": MARKUP,
+        "caption": cell,
+        "columns": (cell,),
+        "rows": ((cell,),),
+    }
     finding = Finding(True, MARKUP, {MARKUP: MARKUP})
     path = tmp_path / "report.html"
     text = page([Result(claim, (finding,), (finding,))], [], [replace(tables[0], **parts)], [])

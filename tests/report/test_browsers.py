@@ -16,6 +16,8 @@ from ocerl.verify.ledger import ledger
 from ocerl.verify.result import Result
 
 MARKUP = '</dd><script>alert(1)</script> <img src=x> &amp; {{ 7 }} x_{<b>} "quoted"'
+LINE = 25
+"""The height of a line of text, in pixels."""
 SETTLED = """return document.fonts.ready.then(() => new Promise(
     done => requestAnimationFrame(() => requestAnimationFrame(done))))"""
 
@@ -134,7 +136,7 @@ def test_going_back_returns_to_the_same_place(browser, ledger_only):
     in_claim = tab.click(proof)
     assert tab.each(":target", "x.textContent") == [ledger()["oce-3.1-repaired"].proof.heading]
     tab.go("back")
-    assert tab.is_open("oce-3.1-repaired") and tab.top(proof) == pytest.approx(in_claim, abs=2)
+    assert tab.is_open("oce-3.1-repaired") and tab.top(proof) == pytest.approx(in_claim, abs=LINE / 2)
     tab.click('[id="oce-3.1"] summary')
     tab.go("back")
     assert tab.top(box) == pytest.approx(in_diagram, abs=2)

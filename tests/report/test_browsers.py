@@ -136,7 +136,8 @@ def test_going_back_returns_to_the_same_place(browser, ledger_only):
     in_claim = tab.click(proof)
     assert tab.each(":target", "x.textContent") == [ledger()["oce-3.1-repaired"].proof.heading]
     tab.go("back")
-    assert tab.is_open("oce-3.1-repaired") and tab.top(proof) == pytest.approx(in_claim, abs=LINE / 2)
+    assert tab.is_open("oce-3.1-repaired")
+    assert tab.top(proof) == pytest.approx(in_claim, abs=LINE / 2)
     tab.click('[id="oce-3.1"] summary')
     tab.go("back")
     assert tab.top(box) == pytest.approx(in_diagram, abs=2)

@@ -27,5 +27,42 @@ plugins:
             show_bases: false
             filters: ["!^_"]
 nav:
-  - index.md
-  - reference.md
+  - Start:
+      - index.md
+      - notation.md
+      - tutorials/theorist.md
+      - tutorials/applied.md
+      - tutorials/engineer.md
+  - Theory:
+      - errata.md
+      - ledger.md
+      - calculator.md
+      - tables.md
+      - slack.md
+      - own-bounds.md
+      - figures.md
+      - report.md
+  - Logs:
+      - certified.md
+      - trials.md
+      - files.md
+      - sample-efficiency.md
+  - Models:
+      - planning.md
+      - linear.md
+      - own-implementation.md
+      - sweeps.md
+  - Proofs:
+      - proofs/tabular.md
+      - proofs/lower-bounds.md
+      - proofs/minimax.md
+      - proofs/linear.md
+      - proofs/entropic.md
+      - proofs/certified.md
+      - proofs/replay.md
+      - proofs/weights.md
+  - Reference:
+      - reference.md
+      - benchmarks.md
+      - limits.md
+      - extending.md

@@ -3,9 +3,8 @@
 import html
 import re
 
-from latex2mathml.converter import convert
-
 import ocerl
+from ocerl.experiments.report.mathml import mathml
 
 FORMULA = re.compile(r'<(span|div) class="arithmatex">\\[(\[](.*?)\\[)\]]</\1>', re.DOTALL)
 
@@ -28,6 +27,6 @@ def on_page_markdown(markdown, page, **_):
 
 def on_page_content(content, **_):
     def typeset(found):
-        return convert(html.unescape(found[2]), display="block" if found[1] == "div" else "inline")
+        return str(mathml(html.unescape(found[2]), large=found[1] == "div"))
 
     return FORMULA.sub(typeset, content)

@@ -92,7 +92,8 @@ def _backwards(
 ) -> list[list[Line]]:
     """A rule for each stage. If one stage has all the steps, the logger plays the later ones."""
     assert log.propensity is not None
-    inverse = np.minimum(1 / log.propensity, max(np.sqrt(len(log.step)), len(log.actions)))
+    cap = max(np.sqrt(len(log.step)), len(np.unique(log.action)))
+    inverse = np.minimum(1 / log.propensity, cap)
     to_come, rules = secured / max(secured.max(), 1e-300), list[list[Line]]()
     if len(stages) == 1:
         for rows in log.rows_by_step[:0:-1]:

@@ -1,0 +1,1 @@
+"""The certificate by importance weights, proved in docs/proofs/weights.md."""

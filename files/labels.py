@@ -60,14 +60,17 @@ def appearance(name: object) -> str:
     return text.removesuffix(".0").lstrip("0")
 
 
-def look_alikes(labels: Iterable[object]) -> tuple[object, object] | None:
-    """Two of the distinct `labels` with the same appearance, if there are such."""
+def look_alikes(labels: Iterable[object]) -> list[tuple[object, object]]:
+    """Pairs of the distinct `labels` that have the same appearance."""
     seen: dict[str, object] = {}
-    for name in labels:
-        twin = seen.setdefault(appearance(name), name)
-        if twin != name:
-            return twin, name
-    return None
+    return [
+        (twin, name) for name in labels if (twin := seen.setdefault(appearance(name), name)) != name
+    ]
+
+
+def is_word(name: object) -> bool:
+    """Whether a label has three letters or more. In a shorter code, case often has a meaning."""
+    return sum(map(str.isalpha, str(name))) >= 3
 
 
 def slips(suspects: Collection[object], meant: Iterable[object]) -> Iterator[tuple[object, object]]:

@@ -167,7 +167,7 @@ def _actions(table: Table) -> tuple[list[Any], Ints]:
         raise InputError(f"{table.name}: each action must be one label, not a list of numbers")
     refuse_measurements(table, "action", "each action must be one label, so round them to a few")
     labels, (action,) = table.labels("action")
-    table.warn_of_look_alikes(labels, "action")
+    table.check_look_alikes(labels, "action")
     return labels, action
 
 

@@ -117,8 +117,8 @@ def _model(table: Table, horizon: int | None, start: Start) -> MDP:
     table.refuse_cells(lost, "next_state", "fill it in, or set terminated to true")
     next_state = np.where(terminated, ENDED, next_state)
     _refuse_misspelt_next_states(table, states, state, next_state)
-    table.warn_of_look_alikes(states, "state")
-    table.warn_of_look_alikes(actions, "action")
+    table.check_look_alikes(states, "state")
+    table.check_look_alikes(actions, "action")
 
     step = table.steps() if "step" in table else None
     try:

@@ -155,7 +155,7 @@ def _part(table: Table, group: Sequence[str], choices: Mapping[str, BinChoice]) 
 
 def _labelled(table: Table, group: Sequence[str]) -> tuple[list[Label], list[Ints]]:
     labels, indices = table.labels(*group, missing=MISSING)
-    table.warn_of_look_alikes(labels, "state")
+    table.check_look_alikes(labels, "state")
     return labels, indices
 
 

@@ -216,14 +216,21 @@ class Table:
         self.refuse_cells(indices[0] == BLANK, columns[0], "fill it in")
         return labels.natural(names).to_list(), indices
 
-    def warn_of_look_alikes(self, names: Iterable[object], kind: str) -> None:
-        """Labels are kept as typed, but two that nearly agree may be a slip."""
-        if pair := labels.look_alikes(names):
-            warnings.warn(
-                f"{self.name}: {str(pair[0])!r} and {str(pair[1])!r} count as two {kind}s; "
-                "if they are one, spell them alike",
-                stacklevel=3,
+    def check_look_alikes(self, names: Iterable[object], kind: str) -> None:
+        """Refuse one word that is spelt in two ways. Codes, like Aa and AA, only draw a warning."""
+        pairs = labels.look_alikes(names)
+        words = [pair for pair in pairs if labels.is_word(pair[0])]
+        if not pairs:
+            return
+        both = f"{self.name}: " + " and ".join(repr(str(name)) for name in (words or pairs)[0])
+        if words:
+            raise InputError(
+                f"{both} may be one {kind} or two; spell them alike, or if they are two, give them "
+                "names that differ in a letter"
             )
+        warnings.warn(
+            f"{both} count as two {kind}s; if they are one, spell them alike", stacklevel=3
+        )
 
     def holds_vectors(self, column: str) -> bool:
         """Whether each cell of the column is a list of floats. A list of integers is a label."""

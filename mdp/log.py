@@ -453,7 +453,9 @@ class Log:
         rows = Rows(step, self.state, self.action, self.next_state, self.reward)
         start = np.bincount(self.state[self.first_rows], minlength=S).astype(np.float64)
         steps = counted_steps(rows, horizon, S, A)
-        return Counts(steps, start, self.states, self.actions, self.episodes)
+        return Counts(
+            steps, start, self.states, self.actions, self.episodes, adaptive=self.adaptive
+        )
 
     @cached_property
     def _fingerprints(self) -> np.ndarray[Any, np.dtype[np.uint64]]:

@@ -101,7 +101,13 @@ def require_episodes(step: Ints, state: Ints, next_state: Ints) -> None:
             "or use read_log, which sorts them"
         )
     led = next_state[:-1]
-    if (jumps := goes_on & (led >= 0) & (led != state[1:])).any():
+    if (stops := goes_on & (led < 0)).any():
+        row = first(stops)[0]
+        raise InputError(
+            f"next_state[{row}] is {led[row]}, which only an episode's last row may have, but "
+            f"step[{row + 1}] goes on; give state[{row + 1}], or begin a new episode there"
+        )
+    if (jumps := goes_on & (led != state[1:])).any():
         row = first(jumps)[0]
         raise InputError(
             f"next_state[{row}] is {led[row]}, but state[{row + 1}] is {state[row + 1]}; make "

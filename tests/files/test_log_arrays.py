@@ -135,3 +135,18 @@ def test_an_adaptive_log_is_split_in_its_true_order():
     zeros = np.zeros((10, 1))
     log = Log.from_arrays(zeros, zeros, np.arange(10)[:, None], adaptive=True)
     assert log.take(np.arange(10)[::-1]).split((0.3, 0.7))[0].reward.tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize("led", [-1, UNKNOWN])
+def test_an_episode_cannot_stop_in_its_middle(led):
+    rows = {"step": [1, 2], "state": [0, 0], "action": [0, 0], "reward": [0, 1]}
+    with pytest.raises(InputError, match=r"next_state\[0\] is -., which only an episode's last"):
+        Log(**rows, next_state=[led, -1], states=["a"], actions=["x"], horizon=2)
+
+
+def test_counts_remember_that_the_logger_adapted():
+    arrays = [["a"], ["a"]], [["go"], ["go"]], [[0], [1]]
+    assert not Log.from_arrays(*arrays).counts().adaptive
+    log = Log.from_arrays(*arrays, adaptive=True)
+    table = log.counts(parts=2)
+    assert all(each.adaptive for each in (table, *table.parts, log.pooled_counts()))

@@ -159,3 +159,13 @@ def test_help_shows_no_python_types(command, run):
     assert not re.search(
         r"<(bool|str|int|float|path|list|tuple)|\{[A-Za-z_]+\}", run(command, "--help")
     )
+
+
+@pytest.mark.parametrize("column", ["state", "action"])
+def test_a_word_in_two_spellings_is_refused(column):
+    """Kept apart, rows that were retyped after a loss would leave `run` with only its gains."""
+    rows = {"state": "s", "action": "go", "reward": [1, 0, 1, 0]}
+    with pytest.raises(InputError, match=f"'RUN' and 'run' may be one {column} or two"):
+        ocerl.read_log(rows | {column: ["run", "RUN", "AA", "Aa"]}, horizon=1)
+    with pytest.warns(UserWarning, match=f"'AA' and 'Aa' count as two {column}s"):
+        ocerl.read_log(rows | {column: ["run", "run", "AA", "Aa"]}, horizon=1)

@@ -41,7 +41,7 @@ from ocerl.risk.utilities import CVaR, Entropic, Mean
 supplying = named("K₂", (3 * K - 2) / 4)
 
 SHARED = (
-    Assumption("C* is that of a deterministic optimal policy"),
+    Assumption("C* is that of a deterministic optimal policy, Markov if the risk needs no budget"),
     Assumption("a quarter of the episodes count visits, as they do when the learner gets a log"),
     Assumption("SAH ≥ 4", S * A * H >= 4),
 )

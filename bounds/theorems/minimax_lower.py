@@ -41,7 +41,9 @@ def _votes(theta: Expr | int, prize: Expr, order: Expr) -> Statement:
 
 def _entropic(steps: Expr) -> Statement:
     """The episodes that do not decide earn `steps`."""
-    return replace(_votes(exp(-Abs(beta) * steps), u(paying) / 2, u(H)), family=Entropic)
+    votes = _votes(exp(-Abs(beta) * steps), u(paying) / 2, u(H))
+    policy = Assumption("under the dynamic objective, the learned policy is deterministic")
+    return replace(votes, family=Entropic, assumptions=(*votes.assumptions, policy))
 
 
 paying = H - 1 - deciding

@@ -8,6 +8,7 @@ import typer
 from ocerl.base.errors import InputError
 from ocerl.base.progress import progress
 from ocerl.cli.shared import AsJson, show
+from ocerl.cli.theorem_files import TheoremFiles, declared
 
 if TYPE_CHECKING:
     from ocerl.verify.claim import Claim
@@ -29,6 +30,7 @@ def command(
             "--power", help="Measure how far a bonus or bound can shrink before the evidence fails."
         ),
     ] = False,
+    theorems: TheoremFiles = None,
     as_json: AsJson = False,
 ) -> None:
     """Run the evidence for the papers' claims. Exits with 0 if it reproduces every verdict."""
@@ -39,7 +41,8 @@ def command(
 
     if thorough + only_list + power > 1:
         raise InputError("--thorough, --list and --power are different jobs; pass one of them")
-    chosen = [find(name) for name in claims] if claims else list(ledger().values())
+    own = declared(theorems).claims
+    chosen = [find(name, own) for name in claims] if claims else list(ledger(own).values())
     if only_list:
         return show({"claims": list(map(described, chosen))}, claim_table(chosen), as_json=as_json)
     if power:

@@ -10,11 +10,20 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from types import MappingProxyType
+from typing import Protocol
 
 from ocerl import verify
 from ocerl.base.errors import InputError
 from ocerl.verify.claim import THOROUGH, USUAL, Claim, Effort, Finding, Form
 from ocerl.verify.result import Result, run
+
+
+class Claimed(Protocol):
+    """Anything that carries a claim, such as a user's theorem."""
+
+    @property
+    def claim(self) -> Claim:
+        """Its entry in the ledger."""
 
 
 def ledger(outside: Iterable[Claim] = ()) -> Mapping[str, Claim]:
@@ -51,10 +60,10 @@ def _by_id(claims: Sequence[Claim]) -> Mapping[str, Claim]:
     return MappingProxyType({claim.id: claim for claim in sorted(by_id.values(), key=position)})
 
 
-def find(name: str | Claim, outside: Iterable[Claim] = ()) -> Claim:
-    """The claim with this id, in any letter case. A `Claim` stands for itself."""
-    if isinstance(name, Claim):
-        return name
+def find(name: str | Claim | Claimed, outside: Iterable[Claim] = ()) -> Claim:
+    """The claim with this id, in any letter case. A `Claim` or a `Theorem` stands for itself."""
+    if isinstance(claim := getattr(name, "claim", name), Claim):
+        return claim
     name = str(name)
     by_name = {key.lower(): claim for key, claim in ledger(outside).items()}
     if name.lower() not in by_name:
@@ -66,17 +75,19 @@ def find(name: str | Claim, outside: Iterable[Claim] = ()) -> Claim:
     return by_name[name.lower()]
 
 
-def check(claim: str | Claim, *, thorough: bool = False) -> Result:
+def check(claim: str | Claim | Claimed, *, thorough: bool = False) -> Result:
     """Run the evidence for one claim, and see whether it reproduces the recorded verdict.
 
     Args:
-        claim: The claim's id, such as `"oce-3.1"`. `ocerl verify --list` shows them all.
+        claim: The claim's id, such as `"oce-3.1"`. `ocerl verify --list` shows them all. It may
+            also be a `Claim` or a `Theorem` of your own.
         thorough: Whether to run a hundred times the trials, from other seeds.
 
     Returns:
         The result. Its `verdict` says whether the claim is true, and its `ok` whether the
         evidence came out as recorded, which it does for a reproduced refutation too. Print it
-        to read the statement and the evidence.
+        to read the statement and the evidence. A `Theorem` comes out "refuted" or "not refuted",
+        and is `ok` only in the second case.
 
     Raises:
         InputError: If no claim has this id.

@@ -1,6 +1,7 @@
 """Code from outside ocerl: running a user's file, and naming the line at which it fails."""
 
 import inspect
+import re
 import runpy
 import sys
 import traceback
@@ -9,7 +10,10 @@ from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
 
-from ocerl.base.errors import InputError, LimitError
+from ocerl.base.errors import InputError, LimitError, OcerlError
+
+REQUIRED = inspect.Parameter.empty
+"""The default of a parameter that has none."""
 
 
 def names_defined_in(path: Path) -> dict[str, Any]:
@@ -28,7 +32,7 @@ def names_defined_in(path: Path) -> dict[str, Any]:
 
 def call(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
     """Call a user's function. An error in it becomes one message, with its file and line."""
-    code = getattr(inspect.unwrap(getattr(function, "func", function)), "__code__", None)
+    code = getattr(getattr(function, "func", function), "__code__", None)
     with _blaming(code.co_filename if code else repr(function), (Exception,)):
         return function(*arguments, **keywords)
 
@@ -41,22 +45,19 @@ def keywords_of(function: Callable[..., Any]) -> dict[str, Any]:
     }
 
 
-REQUIRED = inspect.Parameter.empty
-
-
 @contextmanager
 def _blaming(file: str, errors: tuple[type[BaseException], ...]) -> Iterator[None]:
     try:
         yield
     except errors as error:
+        if isinstance(error, OcerlError) and re.match(r".+, line \d+: ", str(error)):
+            raise
         frames = traceback.extract_tb(error.__traceback__)
         lines = [frame.lineno for frame in frames if frame.filename == file]
-        what = f"{type(error).__name__}: {error}"
+        what = str(error) if isinstance(error, OcerlError) else f"{type(error).__name__}: {error}"
         if isinstance(error, SyntaxError) and error.filename == file:
             lines, what = [error.lineno], f"{type(error).__name__}: {error.msg}"
         place = f"{file}, line {lines[-1]}" if lines and lines[-1] else file
         # A limit stays a limit, as the search passes over an instance that is past one.
         kind = LimitError if isinstance(error, LimitError | OverflowError) else InputError
-        if isinstance(error, InputError | LimitError):
-            what = str(error)
-        raise kind(what if what.startswith(file) else f"{place}: {what}") from error
+        raise kind(f"{place}: {what}") from error

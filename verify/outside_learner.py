@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import replace
-from functools import wraps
+from functools import partial, wraps
 from typing import Any
 
 import numpy as np
@@ -28,12 +28,14 @@ OFFERED = ("delta", "features", "seed")
 def as_learner(learner: AnyLearner, parts: Parts = 1) -> Learner:
     """The learner as a record. One from outside the table is run on one count table at a time."""
     if not isinstance(learner, str | Learner):
-        record = _from_function(learner, parts)
-    elif (record := learner_named(learner)).parts != parts != 1:
+        return _from_function(learner, parts)
+    record = learner_named(learner)
+    if not np.array_equal(parts, 1):
         raise InputError(f"{record.name} says itself which parts it takes; leave `parts` out")
     if LEARNERS.get(record.name) is record:
         return record
-    return replace(record, function=_table_by_table(load(record.function)))
+    function = load(record.function)
+    return replace(record, function=_table_by_table(wraps(function)(partial(call, function))))
 
 
 def _from_function(function: Callable[..., Any], parts: Parts) -> Learner:
@@ -45,7 +47,8 @@ def _from_function(function: Callable[..., Any], parts: Parts) -> Learner:
             f"cannot use the learner {function!r}; pass a function of (counts, risk) and any of "
             f"{', '.join(OFFERED)}, a Learner, or one of {', '.join(LEARNERS)}"
         ) from None
-    name, split = getattr(function, "__name__", "your learner"), len(part_sizes(1, parts)) > 1
+    name = getattr(getattr(function, "func", function), "__name__", "")
+    name, split = name if name.isidentifier() else "your learner", len(part_sizes(1, parts)) > 1
 
     def run(
         data: Log | Counts,
@@ -74,8 +77,9 @@ def _from_function(function: Callable[..., Any], parts: Parts) -> Learner:
             guarantee="No theorem of ocerl covers this learner.",
         )
 
-    shares = tuple(np.atleast_1d(parts).tolist()) if np.ndim(parts) else int(parts)  # type: ignore[arg-type]
-    return Learner(name, run, BOTH, risks="any", features="features" in wanted, parts=shares)
+    shares: Any = tuple(np.ravel(parts).tolist()) if np.ndim(parts) else parts
+    features = "features" in wanted
+    return Learner(name, _table_by_table(run), BOTH, risks="any", features=features, parts=shares)
 
 
 def _playing(actions: Any, counts: Counts) -> MarkovPolicy:
@@ -130,6 +134,7 @@ def _together(policies: list[Policy]) -> Policy | list[Policy]:
     if all(
         isinstance(x, MarkovPolicy)
         and x.deterministic
+        and not x.batch
         and (x.states, x.actions, len(x.table)) == (first.states, first.actions, len(first.table))
         for x in policies
     ):

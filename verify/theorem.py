@@ -13,6 +13,7 @@ from ocerl.base.errors import InputError, LimitError
 from ocerl.bounds import statement as stated
 from ocerl.bounds import symbols
 from ocerl.bounds.calculator.notation import named_parts, to_text
+from ocerl.bounds.calculator.parameters import RISK_PARAMETERS
 from ocerl.bounds.papers import Paper
 from ocerl.bounds.statement import Assumption, Statement
 from ocerl.bounds.verdict import Verdict
@@ -22,7 +23,7 @@ from ocerl.mdp.linear_coverage import kappa
 from ocerl.mdp.model import MDP
 from ocerl.mdp.policy import MarkovPolicy
 from ocerl.risk.utilities import CVaR, Entropic, Mean, MeanVariance, Risk
-from ocerl.verify.claim import USUAL, Claim, Effort, Evidence, Finding, Form, Kind
+from ocerl.verify.claim import Claim, Effort, Evidence, Finding, Form, Kind
 from ocerl.verify.outside import REQUIRED, call, keywords_of
 from ocerl.verify.outside_learner import AnyLearner, as_learner
 from ocerl.verify.result import run
@@ -136,7 +137,7 @@ class Theorem:
         self.learner, family = as_learner(learner, parts), _family(risk)
         if self.learner.risks == "entropic" and family is not Entropic:
             raise InputError(f"{self.learner.name} takes one risk only; pass risk='entropic'")
-        formulas = _Formulas(measured or {})
+        formulas = _Formulas(measured or {}, family)
         expression = formulas.built(bound, "the bound", sp.Expr)
         if expression.has(symbols.epsilon) and not self.learner.grid:
             raise InputError(
@@ -215,24 +216,27 @@ class Theorem:
         instances = INSTANCES * math.isqrt(effort.scale)
         return falsify(self, instances=instances, seed=effort.seed).finding()
 
-    def test(self) -> None:
-        """Fail unless a search puts the theorem to the test and finds no counterexample.
+    @property
+    def test(self) -> Callable[[], None]:
+        """A case for pytest: write `test_mine = MINE.test` in a test file.
 
-        Write `test_mine = MINE.test` in a test file, and pytest runs it as a case.
-
-        Raises:
-            AssertionError: With the counterexample, or with the reason why nothing was tested.
+        It passes if a search puts the theorem to the test and finds no counterexample. Otherwise
+        it raises an `AssertionError` with the counterexample, or with why nothing was tested.
 
         Examples:
             >>> import ocerl
-            >>> perfect = ocerl.Theorem("perfect", bound=lambda: 0, learner="doce-pvi")
-            >>> perfect.test()
+            >>> test_perfect = ocerl.Theorem("perfect", bound=lambda: 0, learner="doce-pvi").test
+            >>> test_perfect()
             Traceback (most recent call last):
             AssertionError: perfect: refuted. ...
         """
-        __tracebackhide__ = True  # pytest then shows the result, and not this code
-        if not (result := run(self.claim, USUAL)).ok:
-            raise AssertionError(str(result))
+
+        def test_theorem() -> None:
+            __tracebackhide__ = True  # pytest then shows the result, and not this code
+            if not (result := run(self.claim)).ok:
+                raise AssertionError(str(result))
+
+        return test_theorem
 
 
 def _family(risk: str | None) -> type[Risk] | None:
@@ -247,7 +251,12 @@ def _family(risk: str | None) -> type[Risk] | None:
 class _Formulas:
     """Builds a theorem's formulas from its functions, and collects the symbols of its own."""
 
-    def __init__(self, measured: Mapping[str, Measure]) -> None:
+    def __init__(self, measured: Mapping[str, Measure], family: type[Risk] | None) -> None:
+        if not isinstance(measured, Mapping) or not all(map(callable, measured.values())):
+            raise InputError(
+                "measured maps each name to a function of (model, logging policy, risk)"
+            )
+        self.family = family
         if clash := sorted(measured.keys() & _SYMBOLS.keys()):
             raise InputError(f"ocerl measures {clash[0]} itself; give your quantity another name")
         self.own = {name: sp.Symbol(name, nonnegative=True) for name in measured}
@@ -270,7 +279,13 @@ class _Formulas:
             ) from error
         formula = sp.S(formula) if isinstance(formula, Real) else formula
         if not isinstance(formula, kind) or formula.has(sp.nan, sp.zoo):
-            raise InputError(f"{what} gave {formula!r}; return a formula in its parameters")
+            wanted = "a formula" if kind is sp.Expr else "an inequality"
+            raise InputError(f"{what} gave {formula!r}; return {wanted} in its parameters")
+        if symbols.h in formula.free_symbols:
+            raise InputError(f"{what} has the step h outside a sum; write Sum(..., (h, 1, H))")
+        for name, symbol in RISK_PARAMETERS.items():
+            if formula.has(symbol) and self.family is not _FAMILIES[name]:
+                raise InputError(f"{symbol} belongs to the {name} risk; pass risk={name!r}")
         if strange := formula.free_symbols - {*_SYMBOLS.values(), *given.values()}:
             raise InputError(f"{what} uses {min(map(str, strange))}; take it as a parameter")
         if formula.has(symbols.kappa):

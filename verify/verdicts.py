@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from ocerl.bounds.verdict import Verdict
-from ocerl.verify.claim import Claim
+from ocerl.verify.claim import Claim, Kind
 from ocerl.verify.result import WIDTH, Result
 
 MEANINGS = {
@@ -68,11 +68,13 @@ def claim_table(claims: Sequence[Claim], *notes: str) -> str:
 
 def verdict_table(results: Sequence[Result]) -> str:
     """The table of the claims that were run, and whether their verdicts were reproduced."""
-    failed = [result.claim.id for result in results if not result.ok]
-    outcome = (
-        f"The evidence FAILED to reproduce the verdict on {', '.join(failed)}."
-        if failed
-        else "Every verdict was reproduced, the refutations too: this does not say that the "
-        "papers are right."
+    failed = [result.claim for result in results if not result.ok]
+    searched = [x for x in failed if any(each.kind is Kind.FALSIFICATION for each in x.evidence)]
+    notes = [f"Your theorem {x.id} FAILED its check, and is {x.verdict}." for x in searched]
+    if others := [claim.id for claim in failed if claim not in searched]:
+        notes += [f"The evidence FAILED to reproduce the verdict on {', '.join(others)}."]
+    reproduced = (
+        "Every verdict was reproduced, the refutations too: this does not say that the papers are "
+        "right."
     )
-    return claim_table([result.claim for result in results], outcome)
+    return claim_table([result.claim for result in results], *(notes or [reproduced]))

@@ -136,9 +136,10 @@ def test_the_log_is_aimed_at_a_rare_state_only_where_the_risk_weighs_it():
 
 
 def test_the_episodes_follow_the_aim():
-    near_tie = State((Arm(1, 0, 0, 0), Arm(1, 0, 0, 0, cut=1e-3)), odds=1e12 - 1)
+    coin = Arm(0.5, 0, 0, 0, noisy=True)
+    near_tie = State((coin, coin._replace(cut=0.005)), odds=1e12)
     instance = Instance((near_tie,), 1, Mean(), "dynamic")
-    assert [Candidate(instance, aim, 2).episodes for aim in Aim] == [2, 2e12, 2e6]
+    assert [Candidate(instance, aim, 2).episodes for aim in Aim] == [2, 2e16, 2e4]
 
 
 @pytest.mark.parametrize("shape", Shape)

@@ -2,19 +2,19 @@
 
 from dataclasses import dataclass
 from enum import Enum
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from ocerl.base.limits import MAX_EPISODES
 from ocerl.mdp.policy import MarkovPolicy
 from ocerl.mdp.solve.coverage import occupancy
-from ocerl.mdp.solve.nested import optimal_values
-from ocerl.mdp.solve.objective import Objective
 from ocerl.verify.search.instance import Instance
 
 LEAST_GAP = 1e-10
 """A smaller difference between two values may be no more than rounding."""
+PLAIN_GAP = 0.25
+"""Two actions whose values differ by this much are told apart in a few visits."""
 
 
 class Aim(Enum):
@@ -22,9 +22,9 @@ class Aim(Enum):
 
     MISS = (0.3, 1)
     """The log tends not to show the best action at all."""
-    GLIMPSE = (1, 2)
-    """It shows a wrong action once or twice, and that action may be lucky."""
-    BLUR = (0.1, 1, 3, 10, 30, 100, 1e3, 1e4)
+    GLIMPSE = (0.5, 1, 2, 3)
+    """It shows a wrong action so seldom that luck can make that one look best."""
+    BLUR = (1, 10, 30, 100, 300, 1e3, 1e4, 1e6)
     """It shows the best action often, but not often enough to tell it from the next best."""
 
 
@@ -35,27 +35,36 @@ class Candidate:
     instance: Instance
     aim: Aim
     evidence: float
-    """The expected number of visits to the action that the aim is about. For `BLUR`, this is
-    multiplied by the square of the gap between the two actions' values."""
+    """The expected number of visits to the action that the aim is about. Except for `MISS`,
+    a visit counts less where the two actions' values are close, as the square of their gap."""
 
     @cached_property
     def episodes(self) -> int:
         """K, rounded to two significant digits, and no more than can be sampled."""
-        episodes = self.evidence / evidence_per_episode(self.instance, self.aim)
+        episodes = self.evidence / self._per_episode
         return int(np.clip(float(f"{episodes:.1e}"), 1, MAX_EPISODES))
 
     def with_episodes(self, episodes: float) -> "Candidate":
         """The same instance and aim, at about this K."""
-        evidence = episodes * evidence_per_episode(self.instance, self.aim)
-        return Candidate(self.instance, self.aim, evidence)
+        return Candidate(self.instance, self.aim, episodes * self._per_episode)
+
+    @property
+    def on_target(self) -> bool:
+        """Whether the instance has a decision that suits the aim."""
+        return evidence_per_episode(self.instance, self.aim) is not None
+
+    @cached_property
+    def _per_episode(self) -> float:
+        return evidence_per_episode(self.instance, self.aim) or 1
 
 
-def evidence_per_episode(instance: Instance, aim: Aim) -> float:
+@lru_cache(maxsize=16)
+def evidence_per_episode(instance: Instance, aim: Aim) -> float | None:
     """What one episode shows of the decision whose stake is largest against that evidence.
 
     A decision's stake is what one wrong action there costs from the start. Bounds fall as 1/√K,
     so a mistake counts for its stake over the root of the evidence. This finds the rare paths,
-    the poorly logged actions and the near ties that matter.
+    the poorly logged actions and the near ties that matter. It is None if none suits the aim.
     """
     core = instance.core
     mdp, best = core.mdp, core.best
@@ -66,16 +75,17 @@ def evidence_per_episode(instance: Instance, aim: Aim) -> float:
     policies = MarkovPolicy(table=tuple(table), states=mdp.states, actions=mdp.actions)
     losses = core.problem.loss(policies)
     stake = losses[1:] - losses[0]
-
-    watched = a if aim is Aim.GLIMPSE else best[h, s]
-    evidence = occupancy(instance.mdp, instance.logging)[h, s, watched]
-    if aim is Aim.BLUR:
-        V = optimal_values(mdp, Objective("dynamic", core.risk))[0]
-        gap = V[h, s] - mdp.step(1).backup(core.risk, V[1:])[h, s, a]
-        evidence = evidence * gap**2
-        # Between decisions that count alike, the nearer tie shows how the bound falls with K.
-        stake = stake / np.maximum(gap, LEAST_GAP) ** 0.1
-    usable = (evidence > 1 / MAX_EPISODES) & (losses[1:] - losses[0] > LEAST_GAP)
+    step, V, gap = mdp.step(1), core.values, core.gaps[h, s, a]
+    share = occupancy(instance.mdp, instance.logging)[h, s, a if aim is Aim.GLIMPSE else best[h, s]]
+    evidence = share if aim is Aim.MISS else share * np.minimum(gap / PLAIN_GAP, 1) ** 2
+    usable = (evidence > 1 / MAX_EPISODES) & (stake > LEAST_GAP)
+    if aim is Aim.GLIMPSE:
+        row, outcome, _ = step.laws.entries
+        luckiest = np.zeros((core.S * core.A, core.horizon))
+        np.maximum.at(luckiest, row, (step.rewards + V[1:, step.next_state[outcome]]).T)
+        usable &= luckiest[s * core.A + a, h] > V[h, s]
     if not usable.any():
-        return 1
-    return float(evidence[usable][(stake[usable] / np.sqrt(evidence[usable])).argmax()])
+        return None
+    # The power is a little above 1/2 so that, between decisions that count alike, the nearer tie
+    # wins. Only that one shows how the bound falls with K.
+    return float(evidence[usable][(stake[usable] / evidence[usable] ** 0.55).argmax()])

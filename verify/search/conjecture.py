@@ -50,7 +50,7 @@ class Conjecture:
         require_delta(delta)
         is_theorem = isinstance(bound, str | Statement) or hasattr(bound, "statement")
         stated: Any = bound
-        if learner is None and not (is_theorem and parts == 1):
+        if learner is None and not (is_theorem and np.array_equal(parts, 1)):
             raise InputError(
                 "the bound needs a learner; pass learner=, as a name such as doce-pvi or as a "
                 "function of (counts, risk)"

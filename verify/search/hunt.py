@@ -191,7 +191,11 @@ class _Hunt:
             parent = max(space.pick(parents), space.pick(parents), key=lambda each: each.ratio)
             move = space.stretch(parent.candidate) if space.rng.random() < 0.5 else None
             candidate = (move or space.vary)(parent.candidate)
-            if space.holds(candidate.instance) and candidate != parent.candidate:
+            if (
+                space.holds(candidate.instance)
+                and candidate != parent.candidate
+                and candidate.on_target
+            ):
                 return candidate, parent, move
         candidate = space.draw(aim, shape)
         if aim is Aim.BLUR and space.rng.random() < 0.2:

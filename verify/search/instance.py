@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ocerl.base.arrays import Ints
+from ocerl.base.arrays import Floats, Ints
 from ocerl.mdp.model import MDP
 from ocerl.mdp.policy import MarkovPolicy
+from ocerl.mdp.solve.nested import optimal_values
 from ocerl.mdp.solve.objective import Objective, ObjectiveName
-from ocerl.mdp.solve.planning import plan
 from ocerl.risk.utilities import Risk
 from ocerl.verify.evidence.problem import Problem
 
@@ -141,9 +141,18 @@ class Instance:
     @cached_property
     def best(self) -> Ints:
         """The best actions [H, S] under the dynamic objective, which the log follows in part."""
-        if self.core is not self:
-            return self.core.best[:, self._originals]
-        return np.array(plan(self.mdp, self.risk, objective="dynamic").policy.table)
+        return np.asarray(self.core.gaps.argmin(axis=-1)[:, self._originals])
+
+    @cached_property
+    def values(self) -> Floats:
+        """V*[h − 1, s] of the core under the dynamic objective, for h up to H + 1."""
+        return optimal_values(self.core.mdp, Objective("dynamic", self.risk))[0]
+
+    @cached_property
+    def gaps(self) -> Floats:
+        """[H, S, A]: how much less each action of the core is worth than the best one."""
+        Q = self.core.mdp.step(1).backup(self.risk, self.values[1:])
+        return np.asarray(Q.max(axis=-1, keepdims=True) - Q)
 
     @cached_property
     def logging(self) -> MarkovPolicy:

@@ -18,14 +18,16 @@ T = TypeVar("T")
 Move = Callable[[Candidate], Candidate]
 
 # A value that is listed twice is drawn twice as often.
-STATES, ACTIONS = (1, 2, 2, 2, 3, 3, 4), (2, 2, 2, 3)
+STATES, ACTIONS = (1, 2, 2, 3, 3, 3, 4), (2, 2, 2, 3)
 REWARDS = (0, 0, 0.25, 0.5, 0.75, 1, 1)
 CHANCES = (0.5, 0.5, 0.25, 0.1, 0.01, 0.001)
 ODDS = (math.inf, math.inf, math.inf, 100, 10, 1, 1, 1, 0.1, 1e-3, 1e-6)
-NUDGES = (0.1, 0.01, 1e-3, 1e-5)
+NUDGES = (0.1, 0.01, 1e-3, 1e-4, 1e-6)
 """The cuts and tilts that set an action a little apart from its twin."""
 RARE_STRAYS, EVEN_CHANCES = (1e2, 1e4, 1e8, 1e12, 1e16), (0.5, 0.5, 0.25)
 """The odds and the chances for a glimpse: a log that seldom strays, and strays that are lucky."""
+NEAR_TIES = {Aim.MISS: 0, Aim.GLIMPSE: 0.5, Aim.BLUR: 0.8}
+"""The share of fresh instances in which two actions are made almost equally good."""
 FEWEST_COPIES, MOST_ACTIONS = 8, 64
 
 
@@ -70,18 +72,26 @@ class Space:
         return within and (affordable or Shape.of(instance) is Shape.SMALL)
 
     def draw(self, aim: Aim, shape: Shape) -> Candidate:
-        """A fresh candidate. Short horizons are cheaper, so they are drawn more often."""
+        """A fresh candidate, and if a few tries give one, one that suits the aim."""
+        for _ in range(10):
+            candidate = Candidate(self._instance(aim, shape), aim, self.pick(aim.value))
+            if candidate.on_target:
+                break
+        return candidate
+
+    def _instance(self, aim: Aim, shape: Shape) -> Instance:
+        """Short horizons are cheaper, so they are drawn more often."""
         S, A = min(self.pick(STATES), self.max_states), self.pick(ACTIONS)
         instance = Instance(
-            tuple(self._state(S, A, aim) for _ in range(S)),
-            min(self.pick(self.horizons) for _ in range(2 if shape is Shape.SMALL else 4)),
+            tuple(self._state(s, S, A, aim) for s in range(S)),
+            min(self.pick(self.horizons) for _ in range(2 if shape is Shape.SMALL else 3)),
             self.pick(self.risks),
             self.objective,
             random_start=self.random_start,
         )
-        if aim is Aim.BLUR and self.rng.random() < 0.7:
-            instance = self._with_twin(instance, self.pick(range(S)))
-        return Candidate(self.shaped(instance, shape), aim, self.pick(aim.value))
+        if self.rng.random() < NEAR_TIES[aim]:
+            instance = self._with_near_tie(instance, self.pick((0, *range(S))))
+        return self.shaped(instance, shape)
 
     def shaped(self, instance: Instance, shape: Shape) -> Instance:
         """The instance with this shape, or a small one if there is no room for that."""
@@ -99,7 +109,7 @@ class Space:
         instance, aim, roll = parent.instance, parent.aim, self.rng.random()
         s = self.pick(range(len(instance.states)))
         old = instance.states[s]
-        new = self._state(len(instance.states), len(old.arms), aim)
+        new = self._state(s, len(instance.states), len(old.arms), aim)
         if roll < 0.1:
             return replace(parent, evidence=self.pick(aim.value))
         if roll < 0.2 and len(self.risks) > 1:
@@ -108,8 +118,8 @@ class Space:
             instance = _with_state(instance, s, new)
         elif roll < 0.45:
             instance = _with_state(instance, s, old._replace(odds=new.odds))
-        elif roll < 0.6 and aim is Aim.BLUR:
-            instance = self._with_twin(instance, s)
+        elif roll < 0.6 and NEAR_TIES[aim]:
+            instance = self._with_near_tie(instance, s)
         elif roll < 0.65:
             instance = self._with_opening(instance, aim)
         else:
@@ -135,7 +145,7 @@ class Space:
         if Shape.of(instance) is not Shape.SMALL:
             changes += [partial(_copies_times, factor=self.pick((2, 4)))] * 3
         if self.rng.random() < 0.25:
-            factor = self.pick((0.5, 1.4, 2, 4))
+            factor = self.pick((0.5, 1.4, 2, 4, 100))
             return lambda each: replace(each, evidence=each.evidence * factor)
         change = self.pick(changes)
         return lambda each: replace(each, instance=change(each.instance))
@@ -144,27 +154,47 @@ class Space:
         place = np.clip(self.horizons.index(instance.horizon) + steps, 0, len(self.horizons) - 1)
         return replace(instance, horizon=self.horizons[place])
 
-    def _state(self, S: int, A: int, aim: Aim) -> State:
-        """Half of the states give all their actions one law, so that only the rewards differ."""
+    def _state(self, s: int, S: int, A: int, aim: Aim) -> State:
+        """Some states absorb. Half of the rest give all their actions one law."""
+        if s > 0 and self.rng.random() < 0.4:
+            return State((Arm(self.pick((0, 1)), s, s, 0),) * A, math.inf)
         odds, chances = (RARE_STRAYS, EVEN_CHANCES) if aim is Aim.GLIMPSE else (ODDS, CHANCES)
 
         def law() -> tuple[int, int, float]:
             to = self.pick(range(S))
-            detour = self.pick([s for s in range(S) if s != to] or [to])
+            detour = self.pick([other for other in range(S) if other != to] or [to])
             return to, detour, self.pick((0, self.pick(chances)))
 
         laws = self.pick(([law()] * A, [law() for _ in range(A)]))
         noise = (False, self.random_rewards)
-        arms = (Arm(self.pick(REWARDS), *each, self.pick(noise)) for each in laws)
+        arms = [Arm(self.pick(REWARDS), *each, self.pick(noise)) for each in laws]
         return State(tuple(arms), self.pick(odds))
+
+    def _can_cut(self, arm: Arm) -> bool:
+        """Static planning is exact only while the rewards that are paid lie on a lattice."""
+        return arm.reward > 0 and (arm.noisy or self.objective == "dynamic")
+
+    def _with_near_tie(self, instance: Instance, s: int) -> Instance:
+        return self.pick((self._with_twin, self._with_rival))(instance, s)
+
+    def _with_rival(self, instance: Instance, s: int) -> Instance:
+        """Raise a wrong action's reward until it ties with the best, and then cut one of them."""
+        arms = instance.states[s].arms
+        gaps = instance.core.gaps[min(s, 1, instance.horizon - 1), s]
+        best, rival = gaps.argsort()[0], self.pick(gaps.argsort()[1:].tolist())
+        raised = arms[rival]._replace(reward=float(arms[rival].mean_reward + gaps[rival]), cut=0)
+        if raised.reward > 1 or not self._can_cut(raised):
+            return instance
+        tied = _with_arms(instance, s, [rival], **raised._asdict())
+        loser = self.pick((rival, best)) if self._can_cut(arms[best]) else rival
+        return _with_arms(tied, s, [loser], cut=self.pick(NUDGES))
 
     def _with_twin(self, instance: Instance, s: int) -> Instance:
         """Make all the actions of a state alike, and then set all but one a little apart."""
         arms, nudge = instance.states[s].arms, self.pick(NUDGES)
         arm = self.pick(arms)._replace(cut=0, tilt=0)
-        # Static planning is exact only where the rewards that are paid lie on a lattice.
-        can_cut = arm.reward > 0 and (arm.noisy or self.objective == "dynamic")
-        twins = [arm._replace(cut=nudge)] * can_cut + [arm._replace(tilt=nudge)] * (arm.chance > 0)
+        twins = [arm._replace(cut=nudge)] if self._can_cut(arm) else []
+        twins += [arm._replace(tilt=nudge)] if arm.chance else []
         if not twins:
             return instance
         twin, own = self.pick(twins), self.pick(range(len(arms)))
@@ -182,7 +212,7 @@ class Space:
             for arms in [state.arms]
         )
         opening = State((Arm(0, 1, 1, 0),) * A, math.inf)
-        opening = self.pick((opening, self._state(S + 1, A, aim)))
+        opening = self.pick((opening, self._state(0, S + 1, A, aim)))
         moved = replace(instance, states=(opening, *later), copied=instance.copied + 1)
         return self._longer(moved, 1)
 
@@ -208,9 +238,11 @@ def simpler(instance: Instance) -> Iterator[Instance]:
         if plainer and abs(math.log10(odds)) >= 2:
             yield _odds_times(instance, s, 0.01 if odds > 1 else 100)
         for a, arm in enumerate(arms):
-            for field in ("chance", "noisy", "cut", "tilt"):
+            for field in ("chance", "cut", "tilt"):
                 if getattr(arm, field):
                     yield _with_arms(instance, s, [a], **{field: 0})
+            if arm.noisy:
+                yield _with_arms(instance, s, [a], noisy=False, cut=0)
             if 0 < arm.reward < 1:
                 yield from (_with_arms(instance, s, [a], reward=end) for end in (0, 1))
 

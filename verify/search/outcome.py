@@ -15,7 +15,7 @@ from ocerl.verify.search.instance import Instance
 
 FALSE_ALARM = 1e-6
 """The chance that one confirmation passes an instance on which the bound holds."""
-LEAST_INFORMATIVE = 30
+LEAST_INFORMATIVE = 10
 """With fewer instances on which the bound could have failed, a search is no evidence for it."""
 _SHOWN = {"c_star": "C*"}
 

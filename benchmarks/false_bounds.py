@@ -1,6 +1,6 @@
 """False bounds of many kinds, which `falsify` must refute, and true ones, which it must not.
 
-    python benchmarks/false_bounds.py [--seeds N] [GROUP or NAME ...]
+    python benchmarks/false_bounds.py [--seeds N] [--instances N] [GROUP or NAME ...]
 
 Most are one mistake away from the textbook result for pessimistic value iteration. With
 L = log(4SAH/δ), the bonus (H − h + 1)·√(L/2N) and z = S·C*·L/K, that learner loses at most
@@ -22,7 +22,12 @@ def hoeffding(N, left, L, **_):
 
 
 def bernstein(N, left, L, variance, **_):
-    return np.sqrt(2 * variance * L / N) + 3 * left * L / N
+    return np.sqrt(2 * variance() * L / N) + 3 * left * L / N
+
+
+def variance_of(step, V):
+    mean, square = step.backup(ocerl.Mean(), np.array([V, V**2])) - step.mean_reward
+    return np.maximum(square - mean**2, 0)
 
 
 def learner(bonus=hoeffding, *, unseen=0.0, plans_for=None, values=lambda V: V):
@@ -33,9 +38,7 @@ def learner(bonus=hoeffding, *, unseen=0.0, plans_for=None, values=lambda V: V):
         L, V, actions = math.log(4 * S * A * H / delta), np.zeros(S), []
         for h in range(H, 0, -1):
             N, step, left = counts.visits(h), counts.empirical(h), H - h + 1
-            mean, square = (step.backup(ocerl.Mean(), x) - step.mean_reward for x in (V, V**2))
-            variance = np.maximum(square - mean**2, 0)
-            b = bonus(N=np.maximum(N, 1), left=left, L=L, variance=variance)
+            b = bonus(N=np.maximum(N, 1), left=left, L=L, variance=partial(variance_of, step, V))
             Q = np.where(N > 0, step.backup(plans_for or risk, V) - b, unseen * left).clip(0, left)
             V = values(Q.max(axis=1))
             actions.insert(0, Q.argmax(axis=1))
@@ -75,6 +78,13 @@ def spread_of_the_optimum(H, S, A, K, c_star, delta, model, risk):
     return 100 * math.sqrt(H * variance) * root(H, S, A, K, c_star, delta)
 
 
+def scaled_by_the_optimum(H, S, A, K, c_star, delta, model, risk):
+    """The leading term shrinks with V*, as it would for a Bernstein bonus."""
+    z = root(H, S, A, K, c_star, delta) ** 2
+    best = float(ocerl.plan(model, risk, objective="dynamic").value)
+    return H * (H + 1) * math.sqrt(best * z) + 8 * H**2 * z
+
+
 def case(bound, learner, risk="mean", objective="dynamic", **options):
     return partial(ocerl.falsify, bound, risk, learner=learner, objective=objective, **options)
 
@@ -89,7 +99,7 @@ SOUND = learner()
 FALSE = {
     # The learner is wrong.
     "Bernstein bonus without its 1/N term": case(
-        minimax, learner(lambda N, L, variance, **_: np.sqrt(16 * variance * L / N))
+        minimax, learner(lambda N, L, variance, **_: np.sqrt(16 * variance() * L / N))
     ),
     "no bonus": case(textbook, learner(lambda **_: 0)),
     "bonus added, not subtracted": case(textbook, learner(lambda **x: -hoeffding(**x))),
@@ -101,7 +111,9 @@ FALSE = {
         textbook, learner(lambda N, L, **_: hoeffding(N, 1, L))
     ),
     "bonus without a union bound": case(
-        textbook, learner(lambda N, left, **_: hoeffding(N, left, math.log(10) / 2))
+        textbook,
+        learner(lambda N, left, **_: hoeffding(N, left, math.log(10) / 2)),
+        random_rewards=True,
     ),
     "bonus ignores the noise in rewards": case(
         textbook, learner(lambda N, left, L, **_: hoeffding(N, left - 1, L)), random_rewards=True
@@ -141,6 +153,24 @@ FALSE = {
     "Theorem 3.2 of the OCE paper": partial(ocerl.falsify, "oce-3.2"),
 }
 
+# These were written once the search was finished, and it was not changed to suit them.
+FRESH = {
+    "values clipped at 1": case(textbook, learner(values=lambda V: V.clip(max=1))),
+    "bonus in N^−0.6": case(textbook, learner(lambda N, **x: hoeffding(N**1.2, **x))),
+    "bonus counts the step, not the pair": case(
+        textbook, learner(lambda N, **x: hoeffding(N.sum(), **x))
+    ),
+    "A in place of C*": case(lambda H, S, A, K, delta: textbook(H, S, A, K, A, delta), SOUND),
+    "the clipped C*, without S": case(
+        lambda H, S, A, K, c_clipped, delta: textbook(H, S, A, K, c_clipped, delta, states=0), SOUND
+    ),
+    "a first-order bound for a Hoeffding bonus": case(scaled_by_the_optimum, SOUND),
+    "Bernstein's power of H for a Hoeffding bonus": case(times(lambda H: 2 * H**1.5), SOUND),
+    "no exponential under the entropic risk": case(
+        times(lambda H: 100 * H**2), "doce-pvi-repaired", "entropic:-1"
+    ),
+}
+
 TRUE = {
     "the textbook bound": case(textbook, SOUND, random_rewards=True, random_start=True),
     "the Bernstein bonus, whole": case(minimax, learner(bernstein)),
@@ -153,7 +183,7 @@ TRUE = {
     },
 }
 
-GROUPS = {"false": FALSE, "true": TRUE}
+GROUPS = {"false": FALSE, "fresh": FRESH, "true": TRUE}
 
 
 def main():
@@ -161,14 +191,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("chosen", nargs="*", help=f"{', '.join(GROUPS)}, or a bound's name")
     parser.add_argument("--seeds", type=int, default=1)
-    chosen, seeds = vars(parser.parse_args()).values()
+    parser.add_argument("--instances", type=int, default=3000)
+    chosen, seeds, instances = vars(parser.parse_args()).values()
     print("group,bound,seed,refuted,instances,ratio,H,S,A,K,cpu_seconds")
     wrong = 0
     for group, cases in GROUPS.items():
         for name in (x for x in cases if not chosen or {group, x} & set(chosen)):
             for seed in range(seeds):
                 began = time.process_time()
-                result = cases[name](seed=seed)
+                result = cases[name](seed=seed, instances=instances)
                 shown, took = result.counterexample or result.closest, time.process_time() - began
                 numbers = [shown.ratio, *(shown.sizes[size] for size in "HSAK")] if shown else []
                 cells = [group, f'"{name}"', seed, result.refuted, result.instances]

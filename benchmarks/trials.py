@@ -25,7 +25,7 @@ def run() -> Iterator[Row]:
     for learner in (("doce-pvi", "dynamic"), ("soce-pvi", "static"), ("certified", "dynamic")):
         jobs = partial(experiment, *learner, trials=1000), partial(one_at_a_time, *learner)
         batch, loop = seconds(*jobs, repeats=1)
-        yield Row(f"1,000 trials of {learner[0]}", batch, "one at a time", loop, 1 / 10)
+        yield Row(f"1,000 trials of {learner[0]}", batch, "one at a time", loop)
     jobs = (partial(ocerl.Counts.sample, MODEL, episodes=K, trials=1000) for K in (1e15, 1e3))
     large, small = seconds(*jobs)
     yield Row("1,000 count tables at K = 10¹⁵", large, "at K = 1,000", small)

@@ -1,4 +1,6 @@
 import math
+import runpy
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ from ocerl.verify.search.instance import Arm, Instance, State
 from ocerl.verify.search.moves import Shape, Space, simpler
 
 SHORT = {"max_horizon": 3}
+BENCHMARK = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "false_bounds.py"))
 
 
 def failure_rate(found, algorithm, objective, **options):
@@ -76,6 +79,36 @@ def test_planted_false_bounds_are_refuted(planted):
 def test_a_users_learner_without_pessimism_misses_a_sound_bound():
     result = ocerl.falsify("oce-3.1-repaired", "mean", learner=greedy, max_horizon=2)
     assert result.refuted and result.counterexample.sizes["H"] >= 2
+
+
+@pytest.mark.parametrize(
+    ("name", "limits"),
+    [
+        ("Bernstein bonus without its 1/N term", {"max_horizon": 2}),
+        ("bonus ignores the noise in rewards", {"max_horizon": 1}),
+        ("no S", {"max_horizon": 2}),
+        ("C*^0.4 for √C*", {"max_horizon": 2}),
+        ("a discount of 0.99 slips in", {"max_horizon": 3}),
+        ("the variance term alone", {"max_horizon": 2}),
+    ],
+)
+def test_the_benchmarks_false_bounds_are_refuted(name, limits):
+    assert BENCHMARK["FALSE"][name](**limits).refuted
+
+
+def test_the_bound_that_they_are_one_mistake_away_from_stands():
+    result = BENCHMARK["TRUE"]["the textbook bound"](instances=200, max_horizon=2)
+    assert not result.refuted and result.informative >= 30
+    assert result.covered["S"][1] >= 8 and result.covered["A"][1] >= 8
+
+
+def test_a_function_may_read_the_model_and_finer_measures_of_coverage():
+    def limit(d, c_clipped, n_star, model, logging_policy, c_star):
+        assert d == len(model.states) * len(model.actions) and c_clipped <= c_star * (1 + 1e-9)
+        assert n_star <= len(model.states) and logging_policy.horizon == model.horizon
+        return 0.1
+
+    assert ocerl.falsify(limit, "mean", learner="doce-pvi", **SHORT).refuted
 
 
 def test_a_counterexample_is_shrunk():
@@ -183,6 +216,11 @@ def test_every_move_gives_a_model_whose_copies_change_no_value(shape):
         ("oce-3.1", {"objective": "static"}, "pass objective='dynamic'"),
         ("oce-3.1", {"learner": "soce-pvi"}, "about the dynamic objective"),
         ("oce-3.1", {"risk": "entropic:1"}, "concave"),
+        ("oce-linear-shares", {}, "needs whole logs"),
+        ("oce-3.1", {"random_rewards": True}, "assumes that the reward"),
+        ("oce-3.1", {"random_start": "no"}, "True or False"),
+        (lambda K: K.real_part, {"learner": "doce-pvi"}, r"test_search.py, line \d+: Attribute"),
+        (lambda: 0, {"learner": lambda *_: [0.5], "objective": "static"}, "action indices"),
         ("oce-3.1", {"delta": 1.5}, r"in \(0, 1\)"),
         ("oce-3.1", {"instances": 0}, "instances must be"),
         ("oce-3.1", {"max_horizon": 10**6}, "past the limit"),

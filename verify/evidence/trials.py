@@ -28,9 +28,9 @@ from ocerl.bounds.verdict import Verdict
 from ocerl.mdp.counts import Counts
 from ocerl.mdp.linear import LinearMDP
 from ocerl.mdp.linear_coverage import feature_norms, kappa
-from ocerl.mdp.solve.budgets import lattice_unit
 from ocerl.mdp.solve.coverage import occupancy
-from ocerl.risk.utilities import CVaR, Mean
+from ocerl.mdp.solve.default_step import default_step
+from ocerl.mdp.solve.objective import Objective
 from ocerl.verify.claim import UNMEASURED, Control, Effort, Evidence, Finding, Kind, Power
 from ocerl.verify.evidence.binomial import LEAST_TRIALS, Tally, judge, tally
 from ocerl.verify.evidence.linear_models import PlainRidge
@@ -137,8 +137,8 @@ def _grid(learner: Learner, problem: Problem) -> tuple[float, float]:
 
     Under the mean and CVaR the best budget is a possible return, so the rewards' lattice is exact.
     """
-    if learner.grid == "lattice" and isinstance(problem.risk, Mean | CVaR):
-        return lattice_unit(np.append(problem.mdp.rewards, 1), finest=FINE_GRID) or FINE_GRID, 0
+    if learner.grid == "lattice" and Objective("static", problem.risk).peaks_at_a_return:
+        return default_step(np.append(problem.mdp.rewards, 1), problem.risk, finest=FINE_GRID), 0
     return FINE_GRID, FINE_GRID
 
 

@@ -35,7 +35,7 @@ MOST_STATES = 1100
 MOST_CELLS = {"dynamic": 8192, "static": 1024}
 """The most steps × states × actions of a model with copies. A static learner also has budgets."""
 MOST_FEATURES = 48
-SHAPES = (*[Shape.SMALL] * 7, *[Shape.MANY_STATES] * 2, Shape.MANY_ACTIONS)
+SHAPES = (*[Shape.SMALL] * 4, Shape.MANY_STATES, Shape.MANY_ACTIONS)
 SCREENING, CLIMBING, SHRINKING, CONFIRMING = 8, 32, 120, 1000
 """The number of logs that each stage draws for an instance."""
 PROGRESS = 1.05
@@ -187,7 +187,9 @@ class _Hunt:
             candidate = space.pick(others).candidate
             reshaped = space.shaped(candidate.instance, shape)
             return replace(candidate, instance=reshaped), None, None
-        if parents and roll < 0.7:
+        if roll < 0.3:  # Work on the nearest misses of all.
+            parents = sorted(self.kept.values(), key=lambda each: each.ratio)[-4:]
+        if parents and roll < 0.75:
             parent = max(space.pick(parents), space.pick(parents), key=lambda each: each.ratio)
             move = space.stretch(parent.candidate) if space.rng.random() < 0.5 else None
             candidate = (move or space.vary)(parent.candidate)

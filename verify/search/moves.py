@@ -95,13 +95,14 @@ class Space:
 
     def shaped(self, instance: Instance, shape: Shape) -> Instance:
         """The instance with this shape, or a small one if there is no room for that."""
-        many, states = FEWEST_COPIES * self.pick((1, 2)), range(len(instance.states))
-        grown = replace(
-            instance,
-            copied=self.pick(states if self.random_start else states[1:] or states),
-            copies=many if shape is Shape.MANY_STATES else 1,
-            repeats=many if shape is Shape.MANY_ACTIONS else 1,
-        )
+        grown, many = instance.core, FEWEST_COPIES * self.pick((1, 2))
+        if shape is Shape.MANY_ACTIONS:
+            grown = replace(grown, repeats=2 * many)
+        elif shape is Shape.MANY_STATES:
+            copied = self.pick((0, self.pick(range(len(grown.states)))))
+            grown = replace(grown, copied=copied, copies=many)
+            if copied == 0 and not self.random_start:  # A first step then spreads the episodes.
+                grown = self._with_opening(grown)
         return grown if self.holds(grown) else instance.core
 
     def vary(self, parent: Candidate) -> Candidate:
@@ -121,7 +122,7 @@ class Space:
         elif roll < 0.6 and NEAR_TIES[aim]:
             instance = self._with_near_tie(instance, s)
         elif roll < 0.65:
-            instance = self._with_opening(instance, aim)
+            instance = self._with_opening(instance)
         else:
             fields = self.pick((["reward", "noisy", "cut"], ["chance"], ["to", "detour", "chance"]))
             change = {field: getattr(new.arms[0], field) for field in fields}
@@ -201,18 +202,12 @@ class Space:
         arms = tuple(arm if a == own else twin for a in range(len(arms)))
         return _with_state(instance, s, instance.states[s]._replace(arms=arms))
 
-    def _with_opening(self, instance: Instance, aim: Aim) -> Instance:
+    def _with_opening(self, instance: Instance) -> Instance:
         """Put a new start state before the old one, so that the old decisions come a step later."""
-        S, A = len(instance.states), len(instance.states[0].arms)
-        if max(STATES) <= S:
+        if len(instance.states) > max(STATES):
             return instance
-        later = (
-            state._replace(arms=tuple(x._replace(to=x.to + 1, detour=x.detour + 1) for x in arms))
-            for state in instance.states
-            for arms in [state.arms]
-        )
-        opening = State((Arm(0, 1, 1, 0),) * A, math.inf)
-        opening = self.pick((opening, self._state(0, S + 1, A, aim)))
+        opening = State((Arm(0, 1, 1, 0),) * len(instance.states[0].arms), math.inf)
+        later = _renumbered(instance.states, lambda s: s + 1)
         moved = replace(instance, states=(opening, *later), copied=instance.copied + 1)
         return self._longer(moved, 1)
 
@@ -287,8 +282,12 @@ def _merged(instance: Instance, gone: int, heir: int) -> Instance:
     """Without the state `gone`; what led there leads to `heir`."""
     kept = [s for s in range(len(instance.states)) if s != gone]
     index = {s: i for i, s in enumerate(kept)} | {gone: kept.index(heir)}
-    states = tuple(
-        State(tuple(arm._replace(to=index[arm.to], detour=index[arm.detour]) for arm in arms), odds)
-        for arms, odds in (instance.states[s] for s in kept)
-    )
+    states = _renumbered([instance.states[s] for s in kept], index.__getitem__)
     return replace(instance, states=states, copied=index[instance.copied])
+
+
+def _renumbered(states: Sequence[State], new: Callable[[int], int]) -> tuple[State, ...]:
+    return tuple(
+        State(tuple(arm._replace(to=new(arm.to), detour=new(arm.detour)) for arm in arms), odds)
+        for arms, odds in states
+    )

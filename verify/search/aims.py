@@ -6,6 +6,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
+from ocerl.base.arrays import Floats
 from ocerl.base.limits import MAX_EPISODES
 from ocerl.mdp.policy import MarkovPolicy
 from ocerl.mdp.solve.coverage import occupancy
@@ -36,7 +37,8 @@ class Candidate:
     aim: Aim
     evidence: float
     """The expected number of visits to the action that the aim is about. Except for `MISS`,
-    a visit counts less where the two actions' values are close, as the square of their gap."""
+    a visit counts less where the two actions' values are close, as the square of their gap. For
+    `GLIMPSE` it also counts less where the wrong action's bad outcomes are rare."""
 
     @cached_property
     def episodes(self) -> int:
@@ -75,17 +77,27 @@ def evidence_per_episode(instance: Instance, aim: Aim) -> float | None:
     policies = MarkovPolicy(table=tuple(table), states=mdp.states, actions=mdp.actions)
     losses = core.problem.loss(policies)
     stake = losses[1:] - losses[0]
-    step, V, gap = mdp.step(1), core.values, core.gaps[h, s, a]
     share = occupancy(instance.mdp, instance.logging)[h, s, a if aim is Aim.GLIMPSE else best[h, s]]
-    evidence = share if aim is Aim.MISS else share * np.minimum(gap / PLAIN_GAP, 1) ** 2
-    usable = (evidence > 1 / MAX_EPISODES) & (stake > LEAST_GAP)
+    evidence = (
+        share if aim is Aim.MISS else share * np.minimum(core.gaps[h, s, a] / PLAIN_GAP, 1) ** 2
+    )
     if aim is Aim.GLIMPSE:
-        row, outcome, _ = step.laws.entries
-        luckiest = np.zeros((core.S * core.A, core.horizon))
-        np.maximum.at(luckiest, row, (step.rewards + V[1:, step.next_state[outcome]]).T)
-        usable &= luckiest[s * core.A + a, h] > V[h, s]
+        evidence = evidence * _telling(core)[h, s, a]
+    usable = (evidence > 1 / MAX_EPISODES) & (stake > LEAST_GAP)
     if not usable.any():
         return None
     # The power is a little above 1/2 so that, between decisions that count alike, the nearer tie
     # wins. Only that one shows how the bound falls with K.
     return float(evidence[usable][(stake[usable] / evidence[usable] ** 0.55).argmax()])
+
+
+def _telling(core: Instance) -> Floats:
+    """[H, S, A]: how much a visit does to expose a wrong action, against a toss of a fair coin.
+
+    It is 0 if no outcome beats the best action's value, since luck can then mislead nobody.
+    """
+    step, V = core.mdp.step(1), core.values
+    row, outcome, chance = step.laws.entries
+    lucky = step.rewards + V[1:, step.next_state[outcome]] > V[:-1, row // core.A]
+    luck = (lucky * chance) @ (row[:, None] == np.arange(core.S * core.A))
+    return step.by_pair(np.where(luck > 0, np.minimum(2 * (1 - luck), 1), 0))

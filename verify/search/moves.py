@@ -24,7 +24,7 @@ CHANCES = (0.5, 0.5, 0.25, 0.1, 0.01, 0.001)
 ODDS = (math.inf, math.inf, math.inf, 100, 10, 1, 1, 1, 0.1, 1e-3, 1e-6)
 NUDGES = (0.1, 0.01, 1e-3, 1e-4, 1e-6)
 """The cuts and tilts that set an action a little apart from its twin."""
-RARE_STRAYS, EVEN_CHANCES = (1e2, 1e4, 1e8, 1e12, 1e16), (0.5, 0.5, 0.25)
+RARE_STRAYS, LUCKY_CHANCES = (1e2, 1e4, 1e8, 1e12, 1e16), (0.5, 0.5, 0.25, 0.01)
 """The odds and the chances for a glimpse: a log that seldom strays, and strays that are lucky."""
 NEAR_TIES = {Aim.MISS: 0, Aim.GLIMPSE: 0.5, Aim.BLUR: 0.8}
 """The share of fresh instances in which two actions are made almost equally good."""
@@ -159,7 +159,7 @@ class Space:
         """Some states absorb. Half of the rest give all their actions one law."""
         if s > 0 and self.rng.random() < 0.4:
             return State((Arm(self.pick((0, 1)), s, s, 0),) * A, math.inf)
-        odds, chances = (RARE_STRAYS, EVEN_CHANCES) if aim is Aim.GLIMPSE else (ODDS, CHANCES)
+        odds, chances = (RARE_STRAYS, LUCKY_CHANCES) if aim is Aim.GLIMPSE else (ODDS, CHANCES)
 
         def law() -> tuple[int, int, float]:
             to = self.pick(range(S))

@@ -3,9 +3,11 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from graphlib import TopologicalSorter
+from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 from statistics import fmean
+
+from ocerl.base.errors import InputError
 
 Edge = tuple[str, str]
 """A claim, and one that it rests on."""
@@ -60,8 +62,15 @@ def _depths(edges: Sequence[Edge]) -> dict[str, int]:
     above = defaultdict(list)
     for claim, base in edges:
         above[base].append(claim)
+    try:
+        order = list(TopologicalSorter(above).static_order())
+    except CycleError as error:
+        circle = " → ".join(error.args[1])
+        raise InputError(
+            f"claims rest on each other in a circle, {circle}; mend rests_on"
+        ) from None
     depth: dict[str, int] = {}
-    for claim in TopologicalSorter(above).static_order():
+    for claim in order:
         depth[claim] = max((depth[each] + 1 for each in above[claim]), default=0)
     return depth
 

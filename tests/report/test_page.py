@@ -11,6 +11,7 @@ from xml.etree.ElementTree import fromstring
 import pytest
 from fontTools.ttLib import TTFont
 
+from ocerl.base.errors import InputError
 from ocerl.bounds.tables import NAMES
 from ocerl.experiments.report import graph, panels, typeset
 from ocerl.experiments.report.mathml import mathml, widest
@@ -112,3 +113,8 @@ def test_diagrams_draw_every_edge_rightwards_between_separate_boxes():
         assert all(a.x != b.x or abs(a.y - b.y) > graph.BOX_HEIGHT for a, b in pairs)
         drawn |= set(diagram.paths)
     assert drawn == {(name, base) for name, bases in rests_on.items() for base in bases}
+
+
+def test_claims_that_rest_on_each_other_are_refused():
+    with pytest.raises(InputError, match=r"circle, (a → b → a|b → a → b)"):
+        list(graph.diagrams({"a": ["b"], "b": ["a"]}, []))

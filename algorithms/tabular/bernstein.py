@@ -15,9 +15,8 @@ import numpy as np
 from ocerl.algorithms.learners import LEARNERS
 from ocerl.algorithms.tabular.induction import RunSettings, TabularRun
 from ocerl.base.arrays import Floats
-from ocerl.base.errors import LimitError
-from ocerl.mdp.counts import Counts
-from ocerl.mdp.laws import Laws
+from ocerl.base.errors import InputError, LimitError
+from ocerl.mdp.counts import Counts, thinned
 from ocerl.mdp.log import Log
 from ocerl.mdp.step import Step
 from ocerl.risk.utilities import Risk
@@ -82,6 +81,10 @@ class BernsteinRun(TabularRun):
     def of(cls, algorithm: str, data: Log | Counts, risk: Risk, settings: RunSettings) -> Self:
         """Split a log into the parts that the table of learners gives."""
         counts = data.counts(parts=LEARNERS[algorithm].parts, seed=settings.get("seed", 0))
+        if counts.adaptive:
+            raise InputError(
+                f"{algorithm} needs independent episodes, and this logger adapted; use certified"
+            )
         run = cls(algorithm, counts, risk, **settings)
         run.require_fixed_start()
         return run
@@ -92,9 +95,8 @@ class BernsteinRun(TabularRun):
         ell = math.log((2 * targets + 4) * S * A * H / self.delta)
         ratio = supplying.episodes / max(counting.episodes, 1)
         n = np.minimum(rows_to_keep(counting.visits(h), ratio, ell), supplying.visits(h))
-        step, rng = supplying.step(h), np.random.default_rng([self.seed, h])
-        kept = subsample(step.laws, n.reshape(*self.data.batch, -1), rng)
-        return KeptRows(replace(step, laws=kept.normalised()), n, ell, self.bonus_scale)
+        kept = thinned(supplying.step(h), n, np.random.default_rng([self.seed, h]))
+        return KeptRows(replace(kept, laws=kept.laws.normalised()), n, ell, self.bonus_scale)
 
 
 def squarable(risk: Risk, utilities: Floats) -> Floats:
@@ -105,25 +107,3 @@ def squarable(risk: Risk, utilities: Floats) -> Floats:
             "milder risk or a shorter horizon"
         )
     return utilities
-
-
-def subsample(counts: Laws, n: Floats, rng: np.random.Generator) -> Laws:
-    """Draw n[*batch, rows] of each row's counts without replacement, at any size of count.
-
-    Each round tosses one coin for every item of the pool. If the heads fit, they are kept;
-    otherwise they become the pool. All items are treated alike, so the result is uniform.
-    """
-
-    def like_counts(weights: Floats) -> Laws:
-        return replace(counts, weights=weights)  # type: ignore[type-var]
-
-    ones = like_counts(np.ones(counts.weights.shape))
-    kept, pool, needed = 0 * counts.weights, counts, n
-    while (short := needed > n * 2.0**-50).any():  # floats hold whole numbers exactly up to 2⁵³
-        chance = ones.scaled(np.minimum(short * needed / np.maximum(pool.totals, 1), 1)).weights
-        heads = rng.binomial(pool.weights.astype(np.int64), chance).astype(np.float64)
-        drawn = like_counts(heads).totals
-        fits = ones.scaled((drawn <= needed).astype(np.float64)).weights
-        kept, needed = kept + fits * heads, needed - drawn * (drawn <= needed)
-        pool = like_counts(np.where(fits, pool.weights - heads, heads))
-    return like_counts(kept)

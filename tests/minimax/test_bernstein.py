@@ -9,25 +9,36 @@ from scipy.stats import chisquare, multivariate_hypergeom
 
 import ocerl
 from ocerl.algorithms.tabular import bernstein
+from ocerl.mdp.counts import thinned
 from ocerl.mdp.laws import DenseLaws
+from ocerl.mdp.step import ENDED, Step
 
 RISKS = ["mean", "cvar:0.4", "entropic:-0.8", "mean-variance:0.5"]
 SHARES = (0.25, 0.75)
 
 
-def test_subsampling_is_hypergeometric():
-    counts = DenseLaws(np.tile([4.0, 2.0, 3.0], (20_000, 1)))
-    kept = bernstein.subsample(counts, np.full(20_000, 5.0), np.random.default_rng(0)).weights
-    drawn, times = np.unique(kept, axis=0, return_counts=True)
-    expected = 20_000 * multivariate_hypergeom.pmf(drawn.astype(int), [4, 2, 3], 5)
-    assert chisquare(times, expected).pvalue > 0.001
+def thinned_rows(counts, most):
+    """Thin counts [trials, actions, outcomes] of one state to most[trials, actions]."""
+    _, A, outcomes = counts.shape
+    ends, allowed = np.full(outcomes, ENDED), np.ones((1, A), dtype=bool)
+    step = Step(DenseLaws(counts), ends, np.arange(outcomes), np.zeros((1, A)), allowed)
+    return thinned(step, most[:, None], np.random.default_rng(0)).laws.weights
 
 
-def test_subsampling_takes_counts_of_any_size():
-    counts = DenseLaws(np.array([[3e14, 1e14], [6e17, 1e17], [0, 0]]))
-    kept = bernstein.subsample(counts, np.array([2e14, 5e17, 0]), np.random.default_rng(0))
-    assert kept.totals[0] == 2e14
-    assert kept.weights[1] == pytest.approx([5e17 * 6 / 7, 5e17 / 7], rel=1e-7)
+def test_the_kept_rows_are_hypergeometric():
+    kept = thinned_rows(np.tile([4.0, 2.0, 3.0], (20_000, 2, 1)), np.tile([5.0, 2.0], (20_000, 1)))
+    for action, n in enumerate([5, 2]):
+        drawn, times = np.unique(kept[:, action], axis=0, return_counts=True)
+        expected = 20_000 * multivariate_hypergeom.pmf(drawn.astype(int), [4, 2, 3], n)
+        assert chisquare(times, expected).pvalue > 0.001
+
+
+def test_rows_are_kept_from_counts_of_any_size():
+    kept = thinned_rows(
+        np.array([[[3e14, 1e14], [6e17, 1e17], [0, 0]]]), np.array([[2e14, 5e17, 0]])
+    )
+    assert kept[0, 0].sum() == 2e14
+    assert kept[0, 1] == pytest.approx([5e17 * 6 / 7, 5e17 / 7], rel=1e-7)
 
 
 def model(seed, random_rewards):
@@ -106,6 +117,12 @@ def test_the_dynamic_learner_follows_its_formula(name, kept):
         V = Q.max(axis=1)
     assert fit.value > 0.5
     assert fit.value == pytest.approx(V[0], abs=1e-5)
+
+
+def test_a_logger_that_adapted_is_refused():
+    log = ocerl.Log.from_arrays([["s"]] * 8, [["a"]] * 8, [[1]] * 8, adaptive=True)
+    with pytest.raises(ocerl.InputError, match="adapted"):
+        ocerl.learn(log, "mean", objective="static", algorithm="soce-bernstein")
 
 
 def test_a_count_table_that_cannot_be_split_is_refused():

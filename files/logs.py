@@ -120,7 +120,7 @@ def read_log(
         def columns_of(states: States) -> dict[str, Any]:
             led = episodes.next_states(*states.indices, short_episodes=short_episodes)
             labels, (state, led) = _only_used(states.labels, kept(states.indices[0]), kept(led))
-            return {"states": labels, "state": state, "next_state": led}
+            return {"states": labels, "state": state, "next_state": led, "bins": states.bins}
 
         state_columns = columns_of(states)
         if not states.binned_by:

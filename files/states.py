@@ -28,6 +28,7 @@ class States:
     indices: list[Ints]
     """Each row's state, and then its next state if there is a column, BLANK where it is empty."""
     covariates: dict[str, Covariate] = field(default_factory=dict)
+    bins: dict[str, tuple[float, ...]] = field(default_factory=dict)
     binned_by: "Callable[[Bools], States] | None" = None
     """If edges are yet to be chosen, this chooses them from the rows that it is given."""
 
@@ -41,14 +42,14 @@ class _Part:
     sides: list[Any]
     """The column, and then its next_state column if any: indices into `labels`, or numbers."""
     covariate: Covariate
-    edges: list[float] | None = None
+    edges: tuple[float, ...] | None = None
 
     def binned(self, edges: Sequence[float]) -> "_Part":
         """A column of numbers, as bins."""
         sides = [
             np.where(np.isnan(x), BLANK, np.searchsorted(edges, x, "right")) for x in self.sides
         ]
-        return _Part(list(bin_labels(edges)), sides, self.covariate, list(edges))
+        return _Part(list(bin_labels(edges)), sides, self.covariate, tuple(edges))
 
 
 def read_states(table: Table, bins: Bins | None) -> States:
@@ -92,13 +93,15 @@ def read_states(table: Table, bins: Bins | None) -> States:
 def _joined(parts: Mapping[str, _Part]) -> States:
     """Labels if every column has them, and otherwise points."""
     covariates = {name: part.covariate for name, part in parts.items()}
+    bins = {name: part.edges for name, part in parts.items() if part.edges is not None}
     if all(part.labels is not None for part in parts.values()):
-        return States(*_combined(parts), covariates)
+        return States(*_combined(parts, bins), covariates, bins)
     coordinates = [
         part.sides if part.labels is None else [np.where(x == BLANK, np.nan, x) for x in part.sides]
         for part in parts.values()
     ]
-    return States(*_points(list(map(np.column_stack, zip(*coordinates, strict=True)))), covariates)
+    points = _points(list(map(np.column_stack, zip(*coordinates, strict=True))))
+    return States(*points, covariates, bins)
 
 
 def refuse_measurements(table: Table, column: str, remedy: str) -> None:
@@ -181,14 +184,15 @@ def _shortest(numbers: Floats) -> Floats:
     return shortest
 
 
-def _combined(parts: Mapping[str, _Part]) -> tuple[list[Label], list[Ints]]:
+def _combined(
+    parts: Mapping[str, _Part], bins: Mapping[str, Any]
+) -> tuple[list[Label], list[Ints]]:
     """A label for each combination of the parts that occurs, and each side as indices of them.
 
     A next state with any part blank is blank.
     """
     labels = [part.labels or [] for part in parts.values()]
     sides = [part.sides for part in parts.values()]
-    bins = {name: part.edges for name, part in parts.items() if part.edges is not None}
     if len(parts) == 1 and not bins:
         return labels[0], sides[0]
     codes = pl.DataFrame([np.concatenate(each) for each in sides], orient="col")

@@ -50,6 +50,7 @@ class Log:
         propensity: The chance with which the logger took each action, if it is known.
         time: If the logger adapted as it ran, the rank of each row in the order of events.
         covariates: The columns that the state was made from, by name.
+        bins: For each of those columns that was binned, the edges between its bins.
         chose_bins: If the bins' edges were chosen from the log, a mask of the rows that chose
             them. Their episodes come first in `episode_order`, so that they test no policy.
         rows_left_out: The rows of the source that lay past the horizon.
@@ -78,6 +79,7 @@ class Log:
     propensity: Floats | None = None
     time: Ints | None = None
     covariates: Mapping[str, Covariate] = field(default_factory=dict)
+    bins: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
     chose_bins: Bools | None = None
     rows_left_out: int = 0
     episodes_trimmed: int = 0
@@ -102,7 +104,8 @@ class Log:
         covariates = {name: checks.own_covariate(x, name) for name, x in self.covariates.items()}
         checks.require_one_length([*columns.items(), *((k, x[0]) for k, x in covariates.items())])
         checks.require_episodes(columns["step"], columns["state"], columns["next_state"])
-        vars(self).update(columns, **labels, horizon=H, covariates=covariates)
+        bins = dict(getattr(self.states, "bins", self.bins))
+        vars(self).update(columns, **labels, horizon=H, covariates=covariates, bins=bins)
 
     def __repr__(self) -> str:
         H = None if self.endless else self.horizon
@@ -153,11 +156,6 @@ class Log:
     def adaptive(self) -> bool:
         """Whether the logger adapted as it ran, so that the order in `time` must be kept."""
         return self.time is not None
-
-    @property
-    def bins(self) -> dict[str, tuple[float, ...]]:
-        """For each column of the state that was binned, the edges between its bins."""
-        return dict(getattr(self.states, "bins", {}))
 
     @cached_property
     def tabular(self) -> bool:

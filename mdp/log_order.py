@@ -12,6 +12,7 @@ import numpy as np
 
 from ocerl.base.arrays import Floats, Ints
 from ocerl.base.errors import InputError
+from ocerl.mdp.log_states import Covariate
 
 if TYPE_CHECKING:
     from ocerl.mdp.log import Log
@@ -33,11 +34,11 @@ def in_order(log: AnyLog, moments: Any) -> AnyLog:
 
     Their order in the file must play no part, as files are often sorted by outcome.
     """
-    if len(np.unique(moments)) == len(moments):
-        order = moments.argsort()
-    else:
-        order = np.lexsort((log.episode_order().argsort()[log.episode], moments))
-    return replace(log, time=order.argsort())
+    distinct, rank = np.unique(moments, return_inverse=True)
+    if len(distinct) < len(moments):
+        dated = replace(log, covariates={**log.covariates, "": Covariate(rank)})
+        rank = np.lexsort((dated.episode_order().argsort()[log.episode], rank)).argsort()
+    return replace(log, time=rank)
 
 
 def require_unsorted(log: "Log", places: Ints) -> None:

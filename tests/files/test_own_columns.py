@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 import ocerl
-from ocerl import InputError, read_log
+from ocerl import InputError, learn, read_log
 from ocerl.base.labels import LabelIndex
 from ocerl.cli.file_options import bin_choices
 from ocerl.mdp.step import ENDED, UNKNOWN
@@ -271,6 +271,8 @@ def test_outside_logs_are_read_by_options_alone():
         == 5660
     )
     for name, clicks in ("random", 46), ("bts", 69):
-        options = {"columns": {"state": "state,u0,u1,u2,u3"}, "adaptive": name == "bts"}
-        log = read_log(OUTSIDE / f"obd_{name}_men.csv", horizon=1, **options)
+        columns = {"state": "state,u0,u1,u2,u3"}
+        log = read_log(OUTSIDE / f"obd_{name}_men.csv", horizon=1, columns=columns)
         assert (log.episodes, log.reward.sum(), len(log.covariates)) == (10_000, clicks, 5)
+        fit = learn(log, "mean", objective="static", reward_range=(0, 1))
+        assert (log.adaptive, fit.method, fit.certified_gain) == (name == "bts", "weights", None)

@@ -55,8 +55,9 @@ def in_own_states(policy: Policy, log: Log) -> Log:
         labels = map(getattr(states, "label_of", label), log.cases)
         distinct, state = np.unique(list(map(str, labels)), return_inverse=True)
         states = distinct.tolist()
-    unknown = np.full(len(state), UNKNOWN)
-    return replace(log, states=states, state=state, next_state=unknown, covariates={})
+    after = np.roll(state, -1)
+    after[log.last_rows] = UNKNOWN
+    return replace(log, states=states, state=state, next_state=after, covariates={})
 
 
 def tabulated(policy: Any, data: Log | Counts, question: Question) -> Policy:

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ocerl.algorithms.certified.betting import Sample
+from ocerl.algorithms.certified.betting import Bet, Sample, Stakes
 from ocerl.algorithms.certified.certificate import BettingCertificate, Certificate, Measured
 from ocerl.algorithms.certified.held_out import PILOT_SHARE, split
 from ocerl.algorithms.certified.question import Question
@@ -27,7 +27,7 @@ from ocerl.base.progress import working
 from ocerl.mdp.counts import Counts
 from ocerl.mdp.log import Log
 from ocerl.mdp.log_states import RuleStates
-from ocerl.risk.utilities import Entropic, Mean
+from ocerl.risk.utilities import Entropic, Mean, Risk
 
 TRAINING_SHARE = 0.5
 """The share of the episodes that fits a rule. Finding an effect takes as many as confirming it."""
@@ -48,7 +48,6 @@ class WeightsCertificate(BettingCertificate):
     pilot: Weighted
     tested: Weighted
     chosen: Choices
-    wager: Wager
     words: list[str]
 
     @property
@@ -57,15 +56,14 @@ class WeightsCertificate(BettingCertificate):
         return self.question.delta * (1 - PAIRED_SHARE) if paired else super().delta
 
     def lower(self, delta: float) -> Floats:
-        return np.array([self.wager.lower(self.tested, delta)])
+        return np.array([_lower(self.pilot, self.tested, self.question.risk, delta)])
 
     def upper(self, delta: float) -> float:
         risk = self.question.risk
         if not risk.time_consistent:
             return super().upper(delta)
         mirror = Entropic(-risk.beta) if isinstance(risk, Entropic) else risk
-        wager = Wager.tuned(self.pilot.negated(), mirror, self.held_out, delta)
-        return 0 - wager.lower(self.tested.negated(), delta)
+        return 0 - _lower(self.pilot.negated(), self.tested.negated(), mirror, delta)
 
     def estimate(self) -> Floats:
         if not isinstance(self.question.risk, Mean):
@@ -154,18 +152,27 @@ def _is_paired(log: Log, question: Question) -> bool:
     return isinstance(question.risk, Mean) and not log.adaptive
 
 
+def _lower(pilot: Weighted, tested: Weighted, risk: Risk, delta: float) -> float:
+    """A baseline fails if the logger leaves its early habits, so an adaptive log is hedged."""
+    log = tested.returns.log
+    wager = Wager.tuned(pilot, risk, log.episodes, delta)
+    if not (log.adaptive and wager.baseline.any()):
+        return wager.lower(tested, delta)
+    plain = Wager.tuned(pilot, risk, log.episodes, delta, baselines=(0,))
+    return max(each.lower(tested, delta / 2) for each in (wager, plain))
+
+
 def _certificate(
     policy: Any, words: list[str], training: Log, held_out: Log, question: Question
 ) -> Certificate:
-    design = Design.of(training)
+    design, n = Design.of(training), held_out.episodes
     pilot = Weighted.of(Returns.of(training, question), choices(policy, training), design)
-    wager = Wager.tuned(pilot, question.risk, held_out.episodes, question.delta)
     returns, chosen = Returns.of(held_out, question), choices(policy, held_out)
     tested, last = Weighted.of(returns, chosen, design), held_out.last_rows
     weights, (values, chances) = tested.weights[last], tested.law()
     unfinished = (returns.high - returns.low)[last] > 0.01 * np.ptp(question.returns)
     measured = Measured(
-        low=Sample(values[None], chances[None, None] * held_out.episodes),
+        low=Sample(values[None], chances[None, None] * n),
         high=lambda: Sample.in_order(-returns.high[last], weights, looks=False).negated(),
         law=(values[None], chances[None]),
         cut_off=float(weights @ unfinished / max(weights.sum(), 1e-300)),
@@ -178,12 +185,11 @@ def _certificate(
             "each propensity is the chance of the action taken, given all that the logger used",
         ),
         needs_markov_state=False,
-        held_out=held_out.episodes,
+        held_out=n,
         measured=measured,
-        bet=wager.bet,
+        bet=Bet(np.zeros(1), Stakes.blind(n), np.array([n]), np.zeros(1)),
         pilot=pilot,
         tested=tested,
         chosen=chosen,
-        wager=wager,
         words=words,
     )

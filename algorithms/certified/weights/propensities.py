@@ -14,6 +14,8 @@ FALSE_ALARM = 1e-6
 _STEPS = 10
 """So many of the first steps are tested."""
 _STAKES = 0.5 / 4.0 ** np.arange(6)
+_OFFSET = 0.03173
+"""Groups of chances end at no round number, where 0.2 and 1 − 0.8 could fall on either side."""
 _MEND = (
     "Each row needs the chance of the action that it took, unrounded. If the column holds the "
     "chance of treatment p, write 1 − p in the untreated rows; if an arm was removed from the "
@@ -58,7 +60,7 @@ def _miscalibrated(took: Ints, propensity: Floats, name: object) -> str:
     from scipy.special import rel_entr
 
     chance = np.where(took, propensity, 1 - propensity)
-    group = (np.sign(chance - 0.5) * np.ceil(10 * abs(chance - 0.5))).astype(np.int64) + 5
+    group = (np.sign(chance - 0.5) * np.ceil(10 * abs(chance - 0.5) - _OFFSET)).astype(np.int64) + 5
     rows = np.bincount(group)
     seen, stated = (np.bincount(group, x) / np.maximum(rows, 1) for x in (took, chance))
     surprise = rows * (rel_entr(seen, stated) + rel_entr(1 - seen, np.maximum(1 - stated, 0)))

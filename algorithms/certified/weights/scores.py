@@ -9,6 +9,7 @@ themselves, with a baseline c_h ≥ 0. Ŵ equals W on rows like the training row
 and its mean cannot fall, whatever the logger did. See docs/proofs/weights.md.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -24,7 +25,6 @@ from ocerl.risk.utilities import Entropic, Mean, Risk
 
 _LARGEST = 1e40
 """Weights are capped at this, which can only lower a score."""
-_BASELINE_SHARES = (1.0, 0.5, 0.0)
 
 
 class Design(NamedTuple):
@@ -167,19 +167,33 @@ class Wager(NamedTuple):
 
     @classmethod
     def tuned(
-        cls, pilot: Weighted, risk: Risk, episodes: int, delta: float, *, paired: bool = False
+        cls,
+        pilot: Weighted,
+        risk: Risk,
+        episodes: int,
+        delta: float,
+        *,
+        paired: bool = False,
+        baselines: Sequence[float] = (0, 0.5, 1),
     ) -> Self:
-        """The wager that promises most on so many episodes like the pilot's."""
-        returns, wagers = pilot.returns, []
+        """The wager that promises most on so many episodes like the pilot's.
+
+        The `baselines` to try are shares of what the policy has still to secure at each step.
+        """
+        returns, promises = pilot.returns, []
         for budget in _budgets(pilot, risk):
             secured = returns.secured(risk, budget)
-            remaining = pilot.step_means(secured)[::-1].cumsum()[::-1][: len(pilot.most)]
-            for share in _BASELINE_SHARES[: None if remaining.any() else 1]:
-                scores, least = pilot.scores(secured, share * remaining, paired)
+            remaining = pilot.step_means(secured)[::-1].cumsum()[::-1]
+            value = budget + returns.least_utility(risk, budget) + remaining[0]
+            for share in baselines if len(pilot.most) else (0,):
+                baseline = share * remaining[: len(pilot.most)]
+                scores, least = pilot.scores(secured, baseline, paired)
                 sample = Sample.in_order(scores, looks=False).scaled(episodes / len(scores))
                 bet = tuned_bet(sample, Mean(), (least, np.inf), delta)
-                wagers.append(cls(risk, budget, share * remaining, bet, paired))
-        return max(wagers, key=lambda w: w.bet.promise.item() + w._origin(returns))
+                # Only the margin is taken from the scores, whose mean has the weights' own noise.
+                margin = scores.mean() - bet.promise.item()
+                promises.append((value - margin, cls(risk, budget, baseline, bet, paired)))
+        return max(promises, key=lambda each: each[0])[1]
 
     def lower(self, held_out: Weighted, delta: float) -> float:
         """At most the policy's risk, or its gain if paired, with probability 1 − δ."""
@@ -192,9 +206,6 @@ class Wager(NamedTuple):
         """Each episode's Z, and the least that Z could be."""
         secured = episodes.returns.secured(self.risk, self.budget)
         return episodes.scores(secured, self.baseline, self.paired)
-
-    def _origin(self, returns: Returns) -> float:
-        return self.budget + returns.least_utility(self.risk, self.budget)
 
 
 def _budgets(pilot: Weighted, risk: Risk) -> list[float]:

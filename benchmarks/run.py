@@ -17,6 +17,7 @@ NAMES = (
     "calculator",
     "tables",
     "fit",
+    "weights",
 )
 FOLDER = Path(__file__).resolve().parents[1] / "docs" / "benchmarks"
 

@@ -104,6 +104,40 @@ def test_cvar_is_exact_beside_a_huge_reward_that_cannot_be_avoided(chance, rewar
     assert best.exact and best.value == pytest.approx(tree.static_optimum("cvar:0.3"), rel=1e-9)
 
 
+def test_the_best_first_budget_may_lie_among_the_penalties():
+    """Budgets near the ordinary returns prefer the second action, and the first is better."""
+    p, reward = np.array([[0.3, 0.7], [0.2117, 0.7883]]), np.array([[-1000, 1], [-1370, 1]])
+    columns = [0] * 4, [0, 0, 1, 1], [0] * 4, p.ravel(), reward.ravel()
+    mdp = MDP.from_outcomes(*columns, horizon=1, start=0, states=[0], actions=[0, 1])
+    best = ocerl.plan(mdp, "mean-variance:1e-4", objective="static")
+    assert best.value == pytest.approx(ocerl.oce("mean-variance:1e-4", reward, p).max())
+    assert best.policy.begin().act(0) == 0
+
+
+def test_a_terminal_value_may_be_the_largest_ordinary_amount():
+    tree = Tree.drawn(np.random.default_rng(1), [0, 0.5, 1, -1e20])
+    for key, outcomes in tree.outcomes.items():
+        outcomes[:] = [(max(s, 0), p, r if key[2] == 0 else max(r, 0)) for s, p, r in outcomes]
+    tree = Tree(tree.outcomes, 1, (20, 20))
+    best = ocerl.plan(tree.mdp, "cvar:0.3", objective="static", terminal_value=(20, 20))
+    assert best.exact and best.value == pytest.approx(tree.static_optimum("cvar:0.3"))
+
+
+def test_the_lower_value_beside_a_penalty_is_one_that_the_policy_is_sure_of(machine):
+    mdp = machine("new,replace,new,1,-1e20", horizon=None)
+    options = {"objective": "static", "discount": 0.7}
+    best = ocerl.plan(mdp, "cvar:0.3", epsilon=0.01, **options)
+    deployed = ocerl.evaluate(mdp, best.policy, "cvar:0.3", **options)
+    assert best.value == deployed.lower < deployed.upper
+
+
+def test_one_step_of_the_grid_must_fit_too(machine, monkeypatch):
+    monkeypatch.setattr("ocerl.mdp.solve.grid_choice.MAX_CELLS", 5000)
+    assert ocerl.plan(machine(), "cvar:0.1", objective="static", epsilon=0.025).exact
+    with pytest.raises(LimitError, match="too fine"):
+        ocerl.plan(machine(), "cvar:0.1", objective="static", epsilon=0.01)
+
+
 def test_nearly_every_action_may_be_forbidden_by_a_penalty():
     R = np.append([0.5, 1], np.full(500, -1e20))[None]
     mdp = MDP.from_arrays(np.ones((1, 502, 1)), R, horizon=4, start=0)

@@ -40,10 +40,18 @@ def test_the_search_between_points_finds_the_higher_of_close_peaks(c):
 
 
 @pytest.mark.parametrize("risk", ["utility:1 - exp(-t)", "utility:min(2*t, t, 0.3)"])
-def test_the_search_by_tangents(risk):
-    tree = drawn(4)
+@pytest.mark.parametrize("scale", [1, 0.01])
+def test_the_search_by_tangents(risk, scale):
+    tree = drawn(4, scale * np.array([-1, 0, 0.5, 1.5]))
     best = ocerl.plan(tree.mdp, risk, objective="static")
     assert best.exact and best.value == pytest.approx(tree.static_optimum(risk), abs=1e-9)
+
+
+@pytest.mark.parametrize("p", [(0.9, 0.1), (0.02, 0.98)])
+def test_the_best_budget_may_lie_next_to_either_end(p):
+    mdp = MDP.from_outcomes(*[[0, 0]] * 3, p, [0, 1], horizon=1, **ONE_ARM)
+    best = ocerl.plan(mdp, "utility:1 - exp(-t)", objective="static")
+    assert best.value == pytest.approx(ocerl.oce("entropic:-1", [0, 1], p), abs=1e-9)
 
 
 @pytest.mark.parametrize("rewards", [(0, 1), (-1, 0), (-1, 3)])

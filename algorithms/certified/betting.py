@@ -28,7 +28,7 @@ _LOOK_GROWTH = 1.04
 _NEWTON_STEPS = 12
 _ROUNDING = 1e-14
 """More than floating point can add to a bound, as a share of it."""
-_BOLDEST = 12
+_BOLDEST = 30
 """The largest odds λ/(1 − λ) that a pilot may suggest, since it can miss a rare loss."""
 _AROUND_PILOT = {1 / 16: 0.01, 1 / 4: 0.04, 0.6: 0.25, 1: 0.5, 1.6: 0.15, 4: 0.04, 16: 0.01}
 """Multiples of the odds that suit a pilot sample, each with its share of the wealth."""

@@ -5,6 +5,7 @@ from typing import TypeVar
 import numpy as np
 
 from ocerl.base.errors import InputError
+from ocerl.base.threads import each
 from ocerl.mdp.counts import Counts
 from ocerl.mdp.log import Log
 
@@ -56,7 +57,8 @@ def split(data: Data, share: float, seed: int) -> tuple[Data, Data]:
     assert isinstance(data, Log)
     if data.chose_bins is not None:
         first = max(first, data.episodes - without_bin_choosers(data).episodes)
-    training, held_out = map(data.take, np.split(data.episode_order(seed), [first]))
+    episodes = np.split(data.episode_order(seed), [first])
+    training, held_out = each(data.take, episodes, rows=len(data.step))
     if training.time is not None and held_out.time is not None:
         training = training.only(training.time < held_out.time.min())
     return training, held_out

@@ -39,6 +39,9 @@ class Question:
     stationary: bool = False
     epsilon: float | None = None
     seed: int = 0
+    tail_guess: float = 0.0
+    """With no horizon, what estimates take the steps past `steps` to be worth: the log's mean
+    reward, for ever. No bound uses it."""
 
     @classmethod
     def of(
@@ -90,6 +93,8 @@ class Question:
             epsilon=epsilon,
             seed=whole(seed, "seed", least=0),
         )
+        if isinstance(data, Log) and endless:
+            question = replace(question, tail_guess=data.reward.mean() / (1 - goal.discount))
         _require_rewards_in_range(data, question.reward_range)
         if has_returns:
             _require_returns_in_range(data, question)

@@ -51,6 +51,8 @@ class Habits:
 
 def completed(policy: Policy, data: Log | Counts) -> Policy:
     """The policy, with the most logged action in each state that it had no choice for."""
+    if all(table.min() > NO_CHOICE for table in policy.table):
+        return policy
     if isinstance(data, Counts):
         visits = np.sum([step.totals for step in data.steps], axis=0)
     else:

@@ -33,7 +33,7 @@ def chances(policy: LoggedPolicy, backup: RobustBackup, h: int) -> Floats:
 
 
 def estimated_risk(backup: RobustBackup, policy: LoggedPolicy, first_budget: Ints) -> Floats:
-    """[trials]: the risk of the total return, with rewards rounded down to the budget's grid."""
+    """[trials]: the risk of the return on the budget's grid, plus the mean that rounding took."""
     model, grid, question = backup.model, backup.grid, backup.model.question
     start, returns, masses = grid.budgets(1)[first_budget][:, None], [], []
 
@@ -42,16 +42,26 @@ def estimated_risk(backup: RobustBackup, policy: LoggedPolicy, first_budget: Int
         returns.append(values[:, held])
         masses.append(mass[:, held])
 
+    rounded_off = np.zeros(model.trials)
     for h, acting, after in _walk(backup, policy, first_budget):
+        for block in model.steps[h].blocks:
+            cells, known = block.cells, block.cells.next_state != UNKNOWN
+            spent = grid.unit * grid.spent(h, cells.reward)
+            lost = (
+                cells.frequency * known * (question.objective.weight(h) * cells.mean_reward - spent)
+            )
+            mass = acting[block.trial, block.state, :, block.action].sum(axis=-1)
+            np.add.at(rounded_off, block.trial, mass * lost.sum(axis=-1))
         seen = model.steps[h].visits[:, :, None] > 0
         blind = acting.sum(axis=(1, 3)) - (acting[..., : seen.shape[-1]] * seen).sum(axis=(1, 3))
         paid, worst = start - grid.budgets(h + 1), question.rest(h)[0]
         add(start - grid.budgets(h) + worst, blind * (blind > 1e-14))
         add(paid + worst, after[:, UNKNOWN])
         add(paid, after[:, ENDED])
-    last = question.objective.weight(h + 1) * question.terminal(len(model.counts.states))
+    last = question.terminal(len(model.counts.states)) + question.tail_guess
+    last = question.objective.weight(h + 1) * last
     add((paid[:, None] + last[:, None]).reshape(model.trials, -1), after[:, :UNKNOWN])
-    return question.risk.solve(np.hstack(returns), np.hstack(masses))[0]
+    return question.risk.solve(np.hstack(returns), np.hstack(masses))[0] + rounded_off
 
 
 def usage(

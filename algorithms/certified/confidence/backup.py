@@ -82,10 +82,11 @@ class RobustBackup:
 
     def terminal(self) -> Values:
         """The values after step H. With no horizon, the lower one takes the worst of the rest."""
-        model, after = self.model, self.model.horizon + 1
-        values = self.sure(model.question.terminal(len(model.counts.states)), after)
-        if model.question.endless:
-            values = values._replace(lower=self.sure(model.floor(after), after).lower)
+        model, question, after = self.model, self.model.question, self.model.horizon + 1
+        values = self.sure(question.terminal(len(model.counts.states)), after)
+        if question.endless:
+            worst, guess = (self.sure(x, after) for x in (model.floor(after), question.tail_guess))
+            values = Values(worst.lower, guess.estimate)
         shape = (*model.steps[0].visits.shape[:2], self.grid.size(after))
         return Values(*(np.broadcast_to(x, shape) for x in values))
 
@@ -174,7 +175,8 @@ def budget_grid(model: ConfidenceModel) -> BudgetGrid:
     if objective.nested:
         return NO_BUDGET
     H, span = model.horizon, float(np.ptp(rewards)) or 1.0
-    affordable = _GRID_WORK / (1.5 * H * sum(_cells(model, h) for h in range(1, H + 1)))
+    length = sum(map(objective.weight, range(1, H + 1)))
+    affordable = _GRID_WORK / (1.5 * length * sum(_cells(model, h) for h in range(1, H + 1)))
     points = int(np.clip(affordable, 32, 256))
     finest = span / max(points, min(20 * affordable, 10**5 / H))
     lattice = objective.lattice(rewards, H, finest=finest)

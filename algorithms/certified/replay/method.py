@@ -23,6 +23,7 @@ from ocerl.algorithms.certified.replay.flow import Flow
 from ocerl.algorithms.certified.tables import completed, for_ever
 from ocerl.algorithms.certified.tally import table_of
 from ocerl.base.arrays import Floats
+from ocerl.base.threads import each
 from ocerl.mdp.counts import Counts
 from ocerl.mdp.log import Log
 from ocerl.mdp.policy import BudgetPolicy, Policy
@@ -31,6 +32,8 @@ if TYPE_CHECKING:
     from ocerl.algorithms.certified.replay.walkers import Replay
 
 CAUTIONS = (0.6, 2.0)
+_EVEN = 1e-4
+"""Below this scarcity, caution changes next to nothing."""
 _SCARCE, _SHARE_IF_SCARCE = 0.02, 0.42
 """If the training part shows that some actions have few rows, it is extended to this share."""
 _VALUE_WEIGHT = 2
@@ -56,21 +59,26 @@ def learn(data: Log | Counts, question: Question) -> Certificate:
     if isinstance(data, Log) and planner.scarcity > _SCARCE:
         parts = _Parts(data, question, _SHARE_IF_SCARCE)
         planner = Planner(table_of(parts.training), question, parts.steps)
-    candidates: list[Candidate] = []
-    for caution in CAUTIONS:
-        policy, value = planner.plan(question, caution)
-        if candidates and _act_alike(policy, candidates[-1].policy):
-            continue
-        if question.endless:
-            policy = for_ever(policy, partial(planner.policy, caution=caution), question)
-        bet, shortfall = parts.try_out(policy)
-        score = _VALUE_WEIGHT * value - np.minimum(shortfall, _HOPELESS * planner.span)
-        candidates.append(Candidate(policy, bet, score))
+    # On a large log, the held-out rows are queued while the policy is planned.
+    jobs = partial(_candidates, planner, parts, question), lambda: parts.tester
+    candidates: Any = each(lambda job: job(), jobs, rows=parts.rows)[0]
     # Walkers are stranded in a state that training never met. So the certificate holds whatever
     # the policy does there, and it may take what the held-out rows show to be usual.
     policy, bet = _best(candidates)
     certificate = parts.certificate(replace(policy, fallback=()), bet)
     return replace(certificate, policy=completed(policy, data))
+
+
+def _candidates(planner: Planner, parts: "_Parts", question: Question) -> list[Candidate]:
+    candidates = []
+    for caution in CAUTIONS if planner.scarcity > _EVEN else CAUTIONS[:1]:
+        policy, value = planner.plan(question, caution)
+        if question.endless:
+            policy = for_ever(policy, partial(planner.policy, caution=caution), question)
+        bet, shortfall = parts.try_out(policy)
+        score = _VALUE_WEIGHT * value - np.minimum(shortfall, _HOPELESS * planner.span)
+        candidates.append(Candidate(policy, bet, score))
+    return candidates
 
 
 def certify(data: Log | Counts, policy: Policy, question: Question) -> Certificate:
@@ -107,13 +115,18 @@ class _Parts:
         pilot, rows = self.training, 0
         if isinstance(pilot, Log) and (rows := len(pilot.step)) > _PILOT_ROWS:
             pilot = pilot.only(np.arange(_PILOT_ROWS))
-        self.steps = question.steps(rows)
+        self.rows, self.steps = rows, question.steps(rows)
         self._pilot_data = pilot
         self._scale = self._held_out.episodes / self.training.episodes * max(rows / _PILOT_ROWS, 1)
 
     @cached_property
     def _pilot(self) -> "Flow | Replay":
         return _replayer(self._pilot_data, self._question, self.steps, self._rng)
+
+    @cached_property
+    def tester(self) -> "Flow | Replay":
+        """What replays the held-out part."""
+        return _replayer(self._held_out, self._question, self.steps, self._rng)
 
     def try_out(self, policy: Policy) -> tuple[Bet, Floats]:
         """The bet for a policy, and how far its certificate should fall short of its value."""
@@ -126,8 +139,7 @@ class _Parts:
 
     def certificate(self, policy: Policy, bet: Bet) -> Certificate:
         """Replay the policy on the held-out part. This is the one use of that part."""
-        replayer = _replayer(self._held_out, self._question, self.steps, self._rng)
-        measured = replayer.measure(LoggedPolicy(policy, self._data), bet)
+        measured = self.tester.measure(LoggedPolicy(policy, self._data), bet)
         return BettingCertificate(
             method="replay",
             policy=policy,
@@ -136,12 +148,6 @@ class _Parts:
             bet=bet,
             held_out=self._held_out.episodes,
         )
-
-
-def _act_alike(policy: Policy, other: Policy) -> bool:
-    tables = zip(policy.table, other.table, strict=False)
-    same_start = np.array_equal(policy.first_budget(), other.first_budget())
-    return same_start and all(np.array_equal(*pair) for pair in tables)
 
 
 def _best(candidates: list[Candidate]) -> tuple[Policy, Bet]:
@@ -154,12 +160,12 @@ def _best(candidates: list[Candidate]) -> tuple[Policy, Bet]:
     def picked(arrays: Any) -> Any:
         return np.stack(list(arrays))[best, np.arange(len(best))]
 
-    tables = tuple(map(picked, zip(*(each.table for each in policies), strict=True)))
+    tables = tuple(map(picked, zip(*(x.table for x in policies), strict=True)))
     policy = replace(policy, table=tables)
     if isinstance(policy, BudgetPolicy):
-        policy = replace(policy, initial=picked(each.initial for each in policies))
+        policy = replace(policy, initial=picked(x.initial for x in policies))
     budget, stakes, episodes, promise = zip(*bets, strict=True)
-    sizes = picked(each.sizes for each in stakes)
+    sizes = picked(x.sizes for x in stakes)
     return policy, Bet(
         picked(budget), Stakes(sizes, stakes[0].shares), picked(episodes), picked(promise)
     )

@@ -66,7 +66,7 @@ class Queues:
         return np.asarray(layer * self._pairs + state * self._actions)
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def _sorted_by_queue(queue: Ints, queues: int) -> tuple[Ints, Ints]:
     """Where each queue begins, and the rows in order of queue and then of time."""
     bounds = np.zeros(queues + 2, np.int32)
@@ -81,7 +81,7 @@ def _sorted_by_queue(queue: Ints, queues: int) -> tuple[Ints, Ints]:
     return bounds, rows
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def _claimed(
     bounds: Ints, rows: Ints, next_free: Ints, queue: Ints, also: int, after: Ints
 ) -> Ints:

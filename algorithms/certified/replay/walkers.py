@@ -26,6 +26,8 @@ from ocerl.mdp.step import ENDED, UNKNOWN
 
 _HOPELESS = 0.7
 """No more walkers are sent once this share of a group is stranded."""
+_ENOUGH = 512
+"""Idle ones then make up this number, if there are starts for them."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class Replay:
         """The sample to expect from a log like this one, but `scale` times as large."""
         walkers = self._send(policy)[0]
         sent = np.unique(np.geomspace(1, len(walkers.low), 40).astype(np.int64))
-        lost = walkers.stranded.cumsum()[sent - 1] / sent
+        lost = walkers.stranded.cumsum()[sent - 1] / (sent + 0.5)
         law = Sample.in_order(walkers.guess, looks=False)
         sizes = scale * sent[None].astype(np.float64)
         return Sample.foreseen(law, sizes, lost[None], self._question.returns[0])
@@ -75,24 +77,33 @@ class Replay:
         pairs = len(log.states), len(policy.actions)
         usage = Usage(np.zeros((1 if question.endless else self._steps, *pairs)), np.zeros(pairs))
         most = log.episodes if question.start is None else len(log.step)
+        hopeless = False
         self._queues.refill()
         with working("Replaying"):
-            while sent < most and not (groups and groups[-1].stranded.mean() > _HOPELESS):
+            while sent < most and not (hopeless and sent >= _ENOUGH):
                 # A group moves in step. Where order matters, its first walkers then lose rows to
                 # its last ones, so groups are kept small.
-                size = max(sent // 4, 16) if self._queues.timed else max(sent // 2, 512)
+                size = max(sent // 2, _ENOUGH)
+                if self._queues.timed and not hopeless:
+                    size = max(sent // 4, min(log.episodes // 256, 16), 1)
                 if question.start is None:
                     rows = log.first_rows[sent : sent + size]
                     state, after = log.state[rows], rows - 1
                 else:
                     state = self._rng.choice(len(log.states), size, p=question.start)
                     after = np.full(size, NO_ROW)
-                groups.append(self._walk(policy, state, after, usage))
+                groups.append(self._walk(policy, state, after, usage, idle=hopeless))
                 sent += len(state)
+                hopeless |= sent >= 16 and groups[-1].stranded.mean() > _HOPELESS
         return Walkers.joined(groups), usage
 
-    def _walk(self, policy: LoggedPolicy, state: Ints, after: Ints, usage: Usage) -> Walkers:
-        """Walk a group from `state`, on rows later than `after`. Its actions go into `usage`."""
+    def _walk(
+        self, policy: LoggedPolicy, state: Ints, after: Ints, usage: Usage, *, idle: bool
+    ) -> Walkers:
+        """Walk a group from `state`, on rows later than `after`. Its actions go into `usage`.
+
+        An `idle` group is stranded from the start, and serves only the estimate.
+        """
         queues, question, steps, rng = self._queues, self._question, self._steps, self._rng
         log, objective, n = self._log, question.objective, len(state)
         total, ends = np.zeros(n), np.zeros((n, 2))
@@ -103,6 +114,7 @@ class Replay:
             if len(walkers := walkers[~stranded[walkers]]):
                 ends[walkers], stranded[walkers] = total[walkers, None] + question.rest(h), True
 
+        strand(live[: n * idle], 1)
         for h in range(1, steps + 1):
             action = policy.draw(h, j, state, rng)
             np.add.at(
@@ -138,6 +150,7 @@ class Replay:
         ends[~stranded] = total[~stranded, None]
         if question.endless:  # What remains is too little to be worth rows.
             ends[live[~stranded[live]]] += question.rest(steps + 1)
+            total[live] += objective.weight(steps + 1) * question.tail_guess
         low, high = ends.clip(*question.returns).T
         return Walkers(low, high, total.clip(low, high), stranded, cut_off)
 
@@ -152,7 +165,8 @@ def continued(log: Log, question: Question, cut: Ints, rng: np.random.Generator)
         state = log.next_state[row].copy()
         state[state == UNKNOWN] = _likely_arrivals(queues, row[state == UNKNOWN], rng)
         weight, over = objective.discount ** (h - 1.0), (h > steps) & (state != ENDED)
-        added[live[over]] += (weight * question.terminal(len(log.states))[state])[over]
+        worth = question.terminal(len(log.states))[state] + question.tail_guess
+        added[live[over]] += (weight * worth)[over]
         on = (h <= steps) & (state != ENDED)
         live, h, row = live[on], h[on], queues.resample(h[on], state[on], None, rng)
         added[live] += weight[on] * log.reward[row] * (row != NO_ROW)

@@ -31,8 +31,8 @@ class _Nodes(NamedTuple):
 def budget_policy_values(mdp: MDP, policy: BudgetPolicy, objective: Objective) -> Floats:
     """V[*batch, S] at step 1, for a policy in the model's indices; 0 where no episode starts."""
     trials, S, A = math.prod(policy.batch), len(mdp.states), len(mdp.actions)
-    trial, state = np.nonzero(np.broadcast_to(mdp.start, (trials, S)))
-    nodes = first = _Nodes(trial, policy.first_budget().ravel()[trial], state)
+    owner, origin = np.nonzero(np.broadcast_to(mdp.start, (trials, S)))
+    nodes = _Nodes(owner, policy.first_budget().ravel()[owner], origin)
     sparse = {step: step.laws.sparse() for step in set(mdp.steps)}
     links, total = [], 0
     for h in progress(range(1, policy.steps_with_budget + 1), "Following the budgets"):
@@ -64,7 +64,7 @@ def budget_policy_values(mdp: MDP, policy: BudgetPolicy, objective: Objective) -
         V = np.zeros(size)
         V[running] = step.base.ravel()[rows] + row_risk(objective.risk_at(h), own, values)
     at_start = np.zeros((trials, S))
-    at_start[first.trial, first.state] = V
+    at_start[owner, origin] = V
     return at_start.reshape(*policy.batch, S)
 
 

@@ -9,7 +9,7 @@ from ocerl.mdp.solve.budget_evaluation import budget_policy_values
 from ocerl.mdp.solve.coverage import occupancy
 from ocerl.mdp.solve.nested import policy_values, require_solvable
 from ocerl.mdp.solve.objective import Objective, TerminalValue
-from ocerl.mdp.solve.value import Value as Value
+from ocerl.mdp.solve.value import Value
 from ocerl.risk.utilities import Risk
 
 

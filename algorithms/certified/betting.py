@@ -217,21 +217,39 @@ def utility(risk: Risk, t: Floats) -> Floats:
     return u
 
 
+def utility_above(risk: Risk, returns: Floats, lowest: float, b: Floats | float) -> Floats:
+    """Y = u(G − b) − u(lowest − b): the utility that each return has above the lowest one."""
+    if risk.is_oce:
+        return np.maximum(utility(risk, returns - b) - utility(risk, np.subtract(lowest, b)), 0)
+    # A risk-seeking utility flattens far below b, where a difference would keep no digits.
+    assert isinstance(risk, Entropic)
+    beta, gap = float(risk.beta), np.maximum(returns - lowest, 0)
+    return np.asarray(np.exp(np.minimum(beta * (returns - b), 200)) * -np.expm1(-beta * gap) / beta)
+
+
+def risk_from(risk: Risk, mean: Floats | float, lowest: float, b: Floats | float) -> Floats:
+    """The least risk that the return can have, if `utility_above` has this mean."""
+    expected = mean + utility(risk, np.subtract(lowest, b))
+    if not isinstance(risk, Entropic):
+        return b + expected
+    beta = float(risk.beta)
+    with np.errstate(divide="ignore"):
+        if risk.is_oce:
+            return b + np.log1p(np.maximum(beta * expected, -1)) / beta
+        return np.asarray(
+            lowest + np.logaddexp(0, np.log(beta * mean) + beta * (b - lowest)) / beta
+        )
+
+
 def _gains(sample: Sample, risk: Risk, lowest: float, budget: Floats) -> Floats:
-    """[trials, atoms]: Y, the utility that each return has above the lowest one."""
+    """[trials, atoms]: Y, times any importance ratios."""
     b = _anchor(sample, risk, lowest, budget)[:, None]
-    above = utility(risk, sample.returns - b) - utility(risk, lowest - b)
-    return np.maximum(above, 0) * sample.ratios
+    return utility_above(risk, sample.returns, lowest, b) * sample.ratios
 
 
 def _value(mean: Floats, sample: Sample, risk: Risk, lowest: float, budget: Floats) -> Floats:
     """[trials]: the least risk that the return can have, if Y has this mean."""
-    b = _anchor(sample, risk, lowest, budget)
-    expected = mean + utility(risk, lowest - b)
-    if not isinstance(risk, Entropic):
-        return b + expected
-    with np.errstate(divide="ignore"):
-        return b + np.log1p(np.maximum(float(risk.beta) * expected, -1)) / float(risk.beta)
+    return risk_from(risk, mean, lowest, _anchor(sample, risk, lowest, budget))
 
 
 def _anchor(sample: Sample, risk: Risk, lowest: float, budget: Floats) -> Floats:

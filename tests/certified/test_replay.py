@@ -257,3 +257,13 @@ def test_questions_that_replay_cannot_answer():
             call(method="replay", **UNIT)
     with pytest.raises(ocerl.InputError, match="unknown method"):
         learn(log, "mean", method="best", **UNIT)
+
+
+@pytest.mark.parametrize("beta", [0.72, -0.72])
+def test_the_entropic_interval_holds_far_below_the_largest_return(beta):
+    """A flow reaches returns of chance 2⁻²⁰⁰, and β·(−1/β) is not −1 in floats at this β."""
+    coins = ocerl.MDP.from_arrays(np.full((2, 1, 2), 0.5), [[0], [1]], horizon=200, start=0)
+    table = ocerl.Counts.sample(coins, episodes=1e6, parts=(0.3, 0.7))
+    fit = ocerl.learn(table, f"entropic:{beta}", objective="static", reward_range=(0, 1))
+    low, high = fit.estimate_interval
+    assert low < 199 * np.log((1 + np.exp(beta)) / 2) / beta < high

@@ -1,7 +1,10 @@
 """Turn a small sampled count table back into episodes, which replay better than a flow does."""
 
+from typing import Any
+
 import numpy as np
 
+from ocerl.base.arrays import Ints
 from ocerl.mdp.counts import Counts
 from ocerl.mdp.log import Log
 
@@ -21,7 +24,7 @@ def listed(counts: Counts, seed: int) -> Log:
     and state continue the episodes that arrived there in a uniformly random matching.
     """
     episode = np.arange(counts.episodes)
-    at = np.arange(len(counts.states)).repeat(counts.start.astype(np.int64))
+    at: Ints = np.arange(len(counts.states)).repeat(counts.start.astype(np.int64))
     columns = []
     for h, step in enumerate(counts.steps, 1):
         row, outcome, count = step.laws.entries
@@ -39,5 +42,7 @@ def listed(counts: Counts, seed: int) -> Log:
         number.argsort(kind="stable"),
         ("step", "state", "action", "reward", "next_state"),
     )
-    by_name = {name: column[order] for name, column in zip(names, rows, strict=True)}
+    by_name: dict[str, Any] = {
+        name: column[order] for name, column in zip(names, rows, strict=True)
+    }
     return Log(**by_name, states=counts.states, actions=counts.actions, horizon=counts.horizon)

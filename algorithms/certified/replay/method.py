@@ -60,8 +60,8 @@ def learn(data: Log | Counts, question: Question) -> Certificate:
         parts = _Parts(data, question, _SHARE_IF_SCARCE)
         planner = Planner(table_of(parts.training), question, parts.steps)
     # On a large log, the held-out rows are queued while the policy is planned.
-    jobs = partial(_candidates, planner, parts, question), lambda: parts.tester
-    candidates: Any = each(lambda job: job(), jobs, rows=parts.rows)[0]
+    jobs: list[Any] = [partial(_candidates, planner, parts, question), lambda: parts.tester]
+    candidates = each(lambda job: job(), jobs, rows=parts.rows)[0]
     # Walkers are stranded in a state that training never met. So the certificate holds whatever
     # the policy does there, and it may take what the held-out rows show to be usual.
     policy, bet = _best(candidates)

@@ -50,7 +50,7 @@ def _walkers(_: Effort, *, in_time: bool = True, reused: bool = False) -> Findin
         labels = {"states": range(2), "actions": range(3), "horizon": 4, "endless": True}
         log = Log(step=1 + np.arange(len(rows)), **columns, **labels)  # type: ignore[arg-type]
         question = Question.of(log, "mean", objective="static", reward_range=(0, 1), discount=0.5)
-        queues, wins = Queues(log, question), []
+        queues, wins = Queues(log, question), list[int]()
         queues.timed = in_time
         for share, plan in plans:
             at, row, won = np.array([_HOME]), np.array([NO_ROW]), 0
@@ -140,7 +140,7 @@ def _risk(effort: Effort, *, fixed_budget: bool = False) -> Finding:
             high = upper_risk(sample, stakes, risk, returns, 0.05)
             if fixed_budget:
                 b = chances @ values
-                high = b + chances @ utility(risk, values - b) + (high - true)
+                high += float(b + chances @ utility(risk, values - b) - true)
             found += [true - low.item(), high - true]
         margins[name] = min(found), max(found)
     return Finding(

@@ -134,7 +134,9 @@ def test_an_enclosure_spans_both_ends_of_its_values(risk, twin):
         endpoints(ocerl.oce_enclosure(each, list(map(between, lows, highs)), chances))
         for each in (risk, twin)
     )
-    assert closed == pytest.approx(ocerl.oce(risk, [lows, highs], chances), abs=1e-12)
+    assert list(map(float, closed)) == pytest.approx(
+        ocerl.oce(risk, [lows, highs], chances), abs=1e-12
+    )
     # The search's own slack is far wider than the closed form's rounding, and lies outside it.
     rounding, slack = Fraction(1, 10**55), Fraction(1, 10**28)
     assert -rounding < closed[0] - searched[0] < slack

@@ -10,9 +10,6 @@ import sys
 import tempfile
 from pathlib import Path
 
-import numpy as np
-from matplotlib.figure import Figure
-
 import ocerl
 
 STATES, ACTIONS = ["sound", "worn"], ["gentle", "hard", "service"]
@@ -39,24 +36,6 @@ def press():
     return ocerl.MDP.from_outcomes(*zip(*rows, strict=True), horizon=10, start="sound", **labels)
 
 
-def plot(mdp, fits, path):
-    figure = Figure(figsize=(7.5, 4.6), layout="constrained")
-    panels = figure.subplots(2, sharex=True, sharey=True)
-    for axes, colour, (name, fit) in zip(panels, ("C1", "C0"), fits.items(), strict=True):
-        law = ocerl.return_law(mdp, fit.policy)
-        mean, tail = (ocerl.oce(risk, law.values, law.probabilities) for risk in ("mean", RISK))
-        axes.hist(law.values, np.arange(-205, 1120, 30), weights=law.probabilities, color=colour)
-        axes.axvline(tail, color="black", label=f"mean of the worst 10%: {tail:.0f}")
-        axes.axvline(mean, color="black", linestyle=":", label=f"mean: {mean:.0f}")
-        if fit.risk == RISK:
-            label = f"certified for the worst 10%: {np.floor(fit.certified_value):.0f}"
-            axes.axvline(fit.certified_value, color="C3", linestyle="--", label=label)
-        axes.set(title=name, ylabel="probability")
-        axes.legend(loc="upper left", framealpha=1)
-    panels[-1].set_xlabel("total profit over ten shifts")
-    figure.savefig(path, dpi=110)
-
-
 def main(picture="certified.png"):
     mdp = press()
     with tempfile.TemporaryDirectory() as folder:
@@ -74,7 +53,7 @@ def main(picture="certified.png"):
             ocerl.evaluate(mdp, fit.policy, r, objective="static") for r in ("mean", RISK)
         )
         print(f"{name}: true mean {mean:.0f}, true mean of the worst 10% {tail:.0f}")
-    plot(mdp, fits, picture)
+    fits["Learned for the worst 10%"].plot(picture)
     return fits
 
 

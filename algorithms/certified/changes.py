@@ -52,12 +52,13 @@ def changes(
     for s, a in _largest(weight, _MOST_CHANGES):
         steps = np.flatnonzero(departs[:, s, a])
         logged = rows[0, s] if question.stationary else rows[steps, s].sum(axis=0)
+        usual = a if logged[a] >= (1 - _DEPARTURE) * logged.max() else int(logged.argmax())
         found.append(
             {
                 "state": str(data.states[s]),
                 "action": _named(actions[a]),
                 "steps": None if question.endless else (steps + 1).tolist(),
-                "usual_action": _named(actions[logged.argmax()]) if logged.any() else None,
+                "usual_action": _named(actions[usual]) if logged.any() else None,
                 "logged_share": float(_shares(logged)[a]),
                 "rows": int(logged[a]),
                 "importance": float(weight[s, a] / weight.sum()),

@@ -143,7 +143,7 @@ FALSE = {
         lambda H, S, K, c_star: 0 if 1e6 * H**4 * S * c_star < K else math.inf, SOUND
     ),
     "the variance term alone": case(spread_of_the_optimum, learner(bernstein)),
-    "no d, for a linear learner": case(
+    "a tabular bound, for a linear learner": case(
         lambda H, K, c_star: 10 * H**2 * math.sqrt(c_star * math.log(20 * H * K) / K), "doce-plsvi"
     ),
     "no α, for the static CVaR": case(

@@ -17,7 +17,7 @@ Where the constants come from:
   δ is δ/12 throughout.
 - The paper does not say how to round K/2 or the trimmed counts. The counts are rounded down.
 
-The text was read in a copy of the arXiv version that lacks its displayed formulas. Equations (55),
+The text was read in a copy of the paper that lacks its displayed formulas. Equations (55),
 (56) and (59) were read in a third party's transcription of the paper, and not in the original.
 """
 
@@ -87,8 +87,8 @@ def main():
     print(f"By the theorem, {needed.printed:.3g} episodes bring the suboptimality down to 0.5.")
     slack = ocerl.slack(VI_LCB, "mean", trials=5)
     print(f"On hard models its bound is {slack.ratios['loss']:,g} times the loss.", end="\n\n")
-    for each in (VI_LCB, VARIANCE_ONLY):
-        print(each, ocerl.falsify(each, instances=150, max_horizon=3), sep="\n", end="\n\n")
+    print(VI_LCB, ocerl.falsify(VI_LCB, instances=100, max_horizon=2), sep="\n", end="\n\n")
+    print(VARIANCE_ONLY, ocerl.falsify(VARIANCE_ONLY, max_horizon=2), sep="\n")
 
 
 if __name__ == "__main__":

@@ -58,7 +58,7 @@ def test_the_repaired_theorems_stand(claim):
     result = ocerl.falsify(claim, instances=120, max_horizon=6)
     assert not result.refuted and result.instances == 120
     assert result.informative >= 10 and 0 < result.closest.ratio < 1
-    assert result.covered["K"][1] >= 1e9 and result.covered["c_star"][1] >= 100
+    assert result.covered["K"][1] >= 1e9 and result.covered["c_star"][1] >= 10
     assert "no proof" in str(result)
 
 

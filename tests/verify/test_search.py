@@ -123,7 +123,7 @@ def test_a_bound_that_fails_less_often_than_delta_is_not_refuted():
         return greedy(counts, risk) if rng.random() > 0.3 else [[0] * len(counts.states)]
 
     def run(delta):
-        options = {"objective": "dynamic", "max_horizon": 1, "instances": 25}
+        options = {"objective": "dynamic", "max_horizon": 1, "instances": 200}
         limit = lambda K, c_star: 0.1 if 100 * c_star < K else math.inf  # noqa: E731
         return ocerl.falsify(limit, "mean", learner=slips, delta=delta, **options)
 

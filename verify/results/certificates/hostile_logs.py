@@ -57,8 +57,8 @@ def _cut_on_the_way_to(state: int, chance: float) -> Spoiler:
 
     def spoil(log: Log, rng: np.random.Generator) -> Log:
         cut = (log.step == 1) & (log.next_state == state) & (rng.random(len(log.step)) < chance)
-        hidden = replace(log, next_state=np.where(cut, UNKNOWN, log.next_state))
-        return hidden.only(~np.roll(cut, 1))
+        kept = ~np.roll(cut, 1)
+        return replace(log.only(kept), next_state=np.where(cut, UNKNOWN, log.next_state)[kept])
 
     return spoil
 

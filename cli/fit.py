@@ -89,7 +89,7 @@ def command(
     """Learn a policy from a log, or take a given one, and say whether it beats the logged one."""
     import ocerl
     from ocerl.algorithms.learners import learner_named
-    from ocerl.files.atomic import writable
+    from ocerl.files.atomic import replacing, writable
     from ocerl.files.models import read_terminal_value
 
     policy, learner = None, learner_named(algorithm)
@@ -150,6 +150,7 @@ def command(
         ocerl.save_policy(fit.policy, output)
         text += f"\n\nSaved the policy to {output}"
     if picture:
-        fit.plot(picture)
+        with replacing(picture) as scratch:
+            fit.plot().savefig(scratch, format=picture.suffix[1:].lower(), dpi=110)
         text += f"\nSaved the plot to {plot}"
     show(fit.summary(), text, as_json=as_json)

@@ -162,6 +162,9 @@ def upper_risk(sample: Sample, stakes: Stakes, risk: Risk, returns: Range, delta
         bet = Bet(np.zeros(1), stakes, np.zeros(1), np.zeros(1))
         return 0 - lower_risk(sample.negated(), bet, mirror, (-highest, -lowest), delta).item()
 
+    if sample.shares is None:  # This takes many bets, so each looks at fewer prefixes.
+        sample = replace(sample, counts=np.ascontiguousarray(sample.counts[:, ::-8]))
+
     def loss(budgets: Floats) -> Floats:
         """A lower bound on E[u(highest − b) − u(G − b)], which rises with b."""
         b = budgets[:, None]

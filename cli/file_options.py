@@ -62,8 +62,8 @@ Adaptive = Annotated[
     typer.Option(
         "--adaptive/--no-adaptive",
         help="Whether the logger adapted as it ran. The order of events is that of --column "
-        "time=NAME, or of dated steps, or of the rows. By default it did not, unless the "
-        "propensities drift.",
+        "time=NAME, or of dated steps, or of the rows. A log whose propensities drift must say "
+        "which.",
     ),
 ]
 Discount = Annotated[

@@ -16,7 +16,7 @@ from ocerl.files.minari import is_minari, minari_cells
 from ocerl.files.states import Bins, States, read_states, refuse_measurements
 from ocerl.files.table import Table
 from ocerl.mdp.log import Log
-from ocerl.mdp.log_order import in_order, require_unsorted, with_detected_order
+from ocerl.mdp.log_order import in_order, require_steady, require_unsorted
 from ocerl.mdp.log_states import ColumnStates, Covariate
 from ocerl.mdp.step import ENDED, UNKNOWN
 
@@ -71,7 +71,7 @@ def read_log(
         trim: Whether to keep the first H steps of a longer episode, which is otherwise refused.
         adaptive: Whether the logger adapted as it ran. The order of events is then that of dated
             steps, or else of the rows. `columns={"time": ...}` gives the order, and implies this.
-            By default it did not adapt, unless the propensities drift along the log.
+            By default it did not adapt, but propensities that drift are refused until this is set.
         encoding: The encoding of delimited text that is not in UTF-8, such as "cp1252".
 
     Returns:
@@ -142,7 +142,7 @@ def read_log(
             **state_columns,
         )
         if in_doubt:
-            log = with_detected_order(log, [kept(moments), np.arange(len(log.step))])
+            require_steady(log, [kept(moments), np.arange(len(log.step))])
         elif adaptive:
             if not episodes.timed:
                 require_unsorted(log, kept(moments))

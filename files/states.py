@@ -17,6 +17,8 @@ from ocerl.mdp.log_states import ColumnStates, Covariate, bin_labels, checked_ed
 BinChoice = int | Sequence[float] | None
 Bins = int | Mapping[str, BinChoice]
 """A number of bins for every numeric column, or for some columns a number, edges or None."""
+_MANY = 2000
+"""With propensities, more values or combinations than this are not worth a label each."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ def read_states(table: Table, bins: Bins | None) -> States:
         return States(*_labelled(table, groups[0]))
     parts = {name: _part(table, group, choices) for name, group in zip(names, groups, strict=True)}
     asked = {name: choices.get(column) for name, column in zip(names, sides[0], strict=True)}
-    counts = {}
+    counts, weighted = {}, "propensity" in table
     for name, choice in asked.items():
         if choice is not None and np.ndim(choice):
             parts[name] = parts[name].binned(checked_edges(choice, name))
@@ -84,17 +86,24 @@ def read_states(table: Table, bins: Bins | None) -> States:
 
     def binned_by(rows: Bools) -> States:
         edges = {x: round_edges(parts[x].covariate.values[rows], n) for x, n in counts.items()}
-        return _joined(parts | {name: parts[name].binned(edges[name]) for name in counts})
+        return _joined(parts | {name: parts[name].binned(edges[name]) for name in counts}, weighted)
 
-    draft = _joined(parts | {name: parts[name].binned([]) for name in counts})
+    draft = _joined(parts | {name: parts[name].binned([]) for name in counts}, weighted)
     return replace(draft, binned_by=binned_by if counts else None)
 
 
-def _joined(parts: Mapping[str, _Part]) -> States:
-    """Labels if every column has them, and otherwise points."""
+def _joined(parts: Mapping[str, _Part], weighted: bool) -> States:
+    """Labels if every column has them, and otherwise points.
+
+    A `weighted` log needs no labels, so it gets none if they would be many and seldom repeat.
+    """
     covariates = {name: part.covariate for name, part in parts.items()}
     bins = {name: part.edges for name, part in parts.items() if part.edges is not None}
-    if all(part.labels is not None for part in parts.values()):
+    labelled = all(part.labels is not None for part in parts.values())
+    if labelled and weighted and len(parts) > 1:
+        rows = pl.DataFrame([part.sides[0] for part in parts.values()], orient="col")
+        labelled = (count := rows.n_unique()) <= _MANY or not seldom_repeat(count, len(rows))
+    if labelled:
         return States(*_combined(parts, bins), covariates, bins)
     coordinates = [
         part.sides if part.labels is None else [np.where(x == BLANK, np.nan, x) for x in part.sides]
@@ -149,7 +158,8 @@ def _part(table: Table, group: Sequence[str], choices: Mapping[str, BinChoice]) 
         labels, indices = _labelled(table, group)
         return _Part(labels, indices, Covariate(indices[0], labels))
     numbers = frozen(_shortest(table.numbers(column, "give every row a number there")))
-    if choice is None and not ("propensity" in table and _measured(numbers)):
+    many = len(table.parts("state")) > 1 and pl.Series(numbers).n_unique() > _MANY
+    if choice is None and not ("propensity" in table and (many or _measured(numbers))):
         _refuse_measured_state(table, column)
         return _Part(*_labelled(table, group), Covariate(numbers))
     sides = [numbers, *(_next_numbers(table, other) for other in group[1:])]

@@ -15,7 +15,7 @@ from ocerl.mdp import log_checks as checks
 from ocerl.mdp.counts import Counts, Parts, logging_policy, part_sizes
 from ocerl.mdp.log_checks import frozen
 from ocerl.mdp.log_counts import Rows, counted_steps
-from ocerl.mdp.log_order import with_detected_order
+from ocerl.mdp.log_order import require_steady
 from ocerl.mdp.log_sampling import played
 from ocerl.mdp.log_states import Covariate, cases_of
 from ocerl.mdp.model import MDP, Labels, require_model
@@ -350,8 +350,8 @@ class Log:
             rewards: Numbers [K, H].
             propensities: The chance [K, H] with which the logger took each action.
             adaptive: Whether the logger adapted as it ran. The episodes must then stand in the
-                order in which they were played. By default it did not, unless the propensities
-                drift along the episodes.
+                order in which they were played. By default it did not, but propensities that
+                drift are refused until this is set.
 
         Returns:
             The log.
@@ -398,7 +398,9 @@ class Log:
             propensity=None if propensity is None else propensity.ravel(),
             time=np.arange(K * H) if adaptive else None,
         )
-        return with_detected_order(log, [np.arange(K * H)]) if adaptive is None else log
+        if adaptive is None:
+            require_steady(log, [np.arange(K * H)])
+        return log
 
     @classmethod
     def sample(

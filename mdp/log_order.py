@@ -23,8 +23,6 @@ _STEPS, _WINDOW = 10, 32
 """At so many steps, each propensity is compared with so many earlier ones of its action."""
 _SURE = 6.5
 """A drift must be this many standard errors strong."""
-_FEW_VALUES = 50
-"""With no more propensities than this, a drift could as well be the strata of a sorted file."""
 _NO_ACCIDENT = 20
 """A column is not in order by accident, if at least so many entries differ from its commonest."""
 
@@ -50,28 +48,23 @@ def require_unsorted(log: "Log", places: Ints) -> None:
         )
 
 
-def with_detected_order(log: AnyLog, timings: Iterable[Any]) -> AnyLog:
-    """The log as adaptive, by the first of these rows' moments along which its propensities drift.
+def require_steady(log: "Log", timings: Iterable[Any]) -> None:
+    """Refuse propensities that drift along any of these rows' moments, unless sorting explains it.
 
-    Raises:
-        InputError: They drift, but in a way that sorting could explain too.
+    To guess either way could give a false certificate: a shuffle lets an adaptive logger leak the
+    held-out results, and the later half of a sorted file is another population.
     """
     if log.propensity is None or not np.ptp(log.propensity):
-        return log
+        return
     for moments in timings:
-        if ((np.diff(moments) < 0) & (log.step[1:] > 1)).any() or not _drifts(log, moments):
-            continue
-        if _is_sorted(log, moments[log.first_rows].argsort(kind="stable")):
-            continue
-        if len(np.unique(log.propensity)) <= _FEW_VALUES:
+        episodes = moments[log.first_rows].argsort(kind="stable")
+        if _drifts(log, moments) and not _is_sorted(log, episodes):
             raise InputError(
-                "the propensities change along the log. If the logger changed as it ran, and the "
-                "rows are in the order of events, pass --adaptive. If one fixed logger made them "
-                "all, and they are only sorted, by site for example, pass --no-adaptive (in "
-                "Python, adaptive=True or False)"
+                "the propensities drift along the log. If the logger changed as it ran, pass "
+                "--adaptive, with the rows in the order of events or with --column time=NAME. If "
+                "one fixed logger made them all, and they are only sorted, by site for example, "
+                "pass --no-adaptive (in Python, adaptive=True or False)"
             )
-        return in_order(log, moments)
-    return log
 
 
 def _drifts(log: "Log", moments: Any) -> bool:

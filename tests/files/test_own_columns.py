@@ -271,8 +271,8 @@ def test_outside_logs_are_read_by_options_alone():
         == 5660
     )
     for name, clicks in ("random", 46), ("bts", 69):
-        columns = {"state": "state,u0,u1,u2,u3"}
-        log = read_log(OUTSIDE / f"obd_{name}_men.csv", horizon=1, columns=columns)
+        options = {"columns": {"state": "state,u0,u1,u2,u3"}, "adaptive": name == "bts" or None}
+        log = read_log(OUTSIDE / f"obd_{name}_men.csv", horizon=1, **options)
         assert (log.episodes, log.reward.sum(), len(log.covariates)) == (10_000, clicks, 5)
         fit = learn(log, "mean", objective="static", reward_range=(0, 1))
         assert (log.adaptive, fit.method, fit.certified_gain) == (name == "bts", "weights", None)

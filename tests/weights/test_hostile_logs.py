@@ -56,25 +56,38 @@ def shifting(trial, chances):
     return trial(len(chances), treated=lambda _: chances)
 
 
-def test_drifting_propensities_mark_the_logger_as_adaptive(trial, read):
-    table = shifting(trial, np.linspace(0.5, 0.9, 3000))
-    fit = ocerl.learn(read(table), "mean", **OPTIONS)
+@pytest.mark.parametrize("chances", [np.linspace(0.5, 0.9, 3000), np.repeat([0.5, 0.7], 1500)])
+def test_drifting_propensities_need_a_word_on_the_logger(trial, read, chances):
+    table = shifting(trial, chances)
+    with pytest.raises(InputError, match=r"pass --adaptive.*pass --no-adaptive"):
+        read(table)
+    arrays = (table[name][:, None] for name in ("sex", "action", "reward"))
+    with pytest.raises(InputError, match="drift"):
+        ocerl.Log.from_arrays(*arrays, propensities=table["propensity"][:, None])
+    fit = ocerl.learn(read(table, adaptive=True), "mean", **OPTIONS)
     assert fit.certified_gain is None and "adapted" in fit.verdict and fit.certified_value > 0.45
     assert not read(table, adaptive=False).adaptive
-    arrays = (table[name][:, None] for name in ("sex", "action", "reward"))
-    assert ocerl.Log.from_arrays(*arrays, propensities=table["propensity"][:, None]).adaptive
 
 
 def test_episode_numbers_show_the_drift_of_a_sorted_file(trial):
     table = shifting(trial, np.linspace(0.5, 0.9, 3000)) | {"episode": np.arange(3000)}
     by_outcome = {name: x[table["reward"].argsort(kind="stable")] for name, x in table.items()}
-    log = ocerl.read_log(by_outcome, horizon=1, columns={"state": "age,sex"})
-    assert log.time.tolist() == list(range(3000))
+    with pytest.raises(InputError, match="drift"):
+        ocerl.read_log(by_outcome, horizon=1, columns={"state": "age,sex"})
 
 
-def test_blocks_of_propensities_are_ambiguous(trial, read):
-    with pytest.raises(InputError, match=r"pass --adaptive.*pass --no-adaptive"):
-        read(shifting(trial, np.repeat([0.5, 0.7], 500)))
+@pytest.mark.parametrize(("beta", "ends"), [(0.09, (0, 1000)), (-0.09, (-1000, 1))])
+def test_a_wide_range_does_not_round_the_entropic_bounds_away(trial, read, beta, ends):
+    fit = ocerl.learn(read(trial(2000)), f"entropic:{beta}", objective="static", reward_range=ends)
+    assert fit.certified_value < 0.6 and fit.estimate_interval[1] > 0.5
+
+
+def test_very_many_combinations_of_labels_are_kept_as_columns(read):
+    rng = np.random.default_rng(0)
+    table = {name: rng.integers(30, size=12_000) for name in ("a", "b", "c", "d")}
+    action = rng.integers(2, size=12_000)
+    log = read(table | {"action": action, "reward": action == (table["c"] >= 9), "propensity": 0.5})
+    assert not log.tabular and ocerl.learn(log, "mean", **OPTIONS).rule[0] == "if c >= 9: 1"
 
 
 @pytest.mark.parametrize("column", ["reward", "action", "age", "site", "propensity"])

@@ -15,13 +15,20 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ocerl.algorithms.certified.betting import Bet, Sample, lower_risk, tuned_bet, utility
+from ocerl.algorithms.certified.betting import (
+    Bet,
+    Sample,
+    lower_risk,
+    risk_from,
+    tuned_bet,
+    utility_above,
+)
 from ocerl.algorithms.certified.question import Question, Range
 from ocerl.algorithms.certified.weights.choices import Choices
 from ocerl.base.arrays import Floats
 from ocerl.mdp.log import Log
 from ocerl.mdp.step import ENDED, UNKNOWN
-from ocerl.risk.utilities import Entropic, Mean, Risk
+from ocerl.risk.utilities import Mean, Risk
 
 _LARGEST = 1e40
 """Weights are capped at this, which can only lower a score."""
@@ -78,24 +85,17 @@ class Returns:
 
     def secured(self, risk: Risk, budget: float) -> Floats:
         """[rows]: Δ, by how much each row raises the utility of the least return."""
-        above = utility(risk, self.low - budget) - self.least_utility(risk, budget)
+        above = utility_above(risk, self.low, self.possible[0], budget)
         return np.maximum(above - _previous(above, self.log, 0), 0)
-
-    def least_utility(self, risk: Risk, budget: float) -> float:
-        """u(lowest − b), from which the scores are counted."""
-        return float(utility(risk, np.array(self.possible[0] - budget)))
 
     def risk_from(self, mean: float, risk: Risk, budget: float) -> float:
         """The least risk that the return can have, if Σ_h Δ_h has this mean."""
-        expected = max(mean, 0) + self.least_utility(risk, budget)
-        if isinstance(risk, Entropic):
-            with np.errstate(divide="ignore"):
-                expected = np.log1p(max(float(risk.beta) * expected, -1)) / float(risk.beta)
-        return float(np.clip(budget + expected, *self.possible))
+        value = risk_from(risk, max(mean, 0), self.possible[0], budget)
+        return float(np.clip(value, *self.possible))
 
     def fixed_budget(self, risk: Risk) -> float:
-        """A b for the mean or the entropic risk, which need none, at which u cannot overflow."""
-        return self.possible[0 if risk.is_oce else 1]
+        """A b for the mean or the entropic risk, which need none, at which u keeps its digits."""
+        return self.possible[0] if risk.is_oce else float(self.low.max())
 
 
 @dataclass(frozen=True, eq=False)
@@ -184,7 +184,7 @@ class Wager(NamedTuple):
         for budget in _budgets(pilot, risk):
             secured = returns.secured(risk, budget)
             remaining = pilot.step_means(secured)[::-1].cumsum()[::-1]
-            value = budget + returns.least_utility(risk, budget) + remaining[0]
+            value = remaining[0] + _origin(returns, risk, budget)
             for share in baselines if len(pilot.most) else (0,):
                 baseline = share * remaining[: len(pilot.most)]
                 scores, least = pilot.scores(secured, baseline, paired)
@@ -216,8 +216,13 @@ def _budgets(pilot: Weighted, risk: Risk) -> list[float]:
     values, chances = pilot.law()
     best = float(np.clip(risk.solve(values, chances)[1], *returns.possible))
     tried = np.unique(best - (best - values.min()) * np.array([0, 0.05, 0.15, 0.4, 1])).tolist()
-    finite = [b for b in tried if returns.least_utility(risk, b) > -_LARGEST]
+    finite = [b for b in tried if _origin(returns, risk, b) > -_LARGEST]
     return finite or [returns.possible[0]]
+
+
+def _origin(returns: Returns, risk: Risk, budget: float) -> float:
+    """b + u(lowest − b), from which the scores of an OCE are counted. Other risks try one b."""
+    return 0.0 if risk.time_consistent else float(risk_from(risk, 0, returns.possible[0], budget))
 
 
 def _running_sum(x: Floats, log: Log) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 from ocerl.algorithms.certified.question import Question
 from ocerl.algorithms.certified.weights.choices import Choices
 from ocerl.algorithms.certified.weights.scores import Design, Returns, Weighted
-from ocerl.base.arrays import Floats
+from ocerl.base.arrays import Floats, Ints
 from ocerl.bounds.verdict import Verdict
 from ocerl.mdp.log import Log
 from ocerl.risk.spelling import parse_risk
@@ -27,12 +27,12 @@ def _laws(rng: np.random.Generator, *shape: int) -> Floats:
     return np.asarray(laws / laws.sum(axis=-1, keepdims=True))
 
 
-def _log(actions: Floats, rewards: Floats, propensities: Floats) -> Log:
+def _log(actions: Ints, rewards: Floats, propensities: Floats) -> Log:
     episodes, horizon = actions.shape
     return Log(
         step=np.tile(np.arange(1, horizon + 1), episodes),
         state=np.zeros(actions.size, dtype=np.int64),
-        action=actions.ravel().astype(np.int64),
+        action=actions.ravel(),
         reward=rewards.ravel(),
         next_state=np.zeros(actions.size, dtype=np.int64),
         states=["any"],
@@ -48,7 +48,9 @@ def _guess(rng: np.random.Generator, horizon: int) -> tuple[Floats, Design]:
     if rng.random() < 0.3:
         law = np.append(law[:-1], 0) / law[:-1].sum()
     actions = rng.choice(_ACTIONS, (400, horizon), p=law)
-    return law, Design.of(_log(actions, 0.0 * actions, law[actions] * rng.choice([1, 1.03])))
+    return law, Design.of(
+        _log(actions, np.zeros(actions.shape), law[actions] * rng.choice([1, 1.03]))
+    )
 
 
 def _weighted(log: Log, policy: Floats, design: Design, discount: float = 1) -> Weighted:
@@ -64,7 +66,7 @@ def _factors(rng: np.random.Generator, *, capped: bool = False) -> Sides:
         for logger in (guessed, *_laws(rng, 2)):
             taken = np.flatnonzero(logger)[:, None]
             policy = np.tile(_laws(rng), (len(taken), 1))
-            rows = _weighted(_log(taken, 0.0 * taken, logger[taken]), policy, design)
+            rows = _weighted(_log(taken, np.zeros(taken.shape), logger[taken]), policy, design)
             factor = np.minimum(rows.weights, rows.most[0]) if capped else rows.bounded
             yield "1 ≤ the factor's mean", 1, logger[taken[:, 0]] @ factor
             yield "the factor ≤ 1/f", factor.max(), 1 / design.floors[0]

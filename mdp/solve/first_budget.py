@@ -8,6 +8,7 @@ branch and bound: they split the stretch whose ceiling is highest, until none is
 import heapq
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -63,36 +64,75 @@ def _by_curvature(lattice: BudgetInduction, c: float) -> Solution | None:
     return None
 
 
+class _Stretch(NamedTuple):
+    """The first budgets offset + unit·j, for offsets in [left, right] and j in [low, high]."""
+
+    left: float
+    right: float
+    low: int
+    high: int
+
+
 def _by_tangents(lattice: BudgetInduction) -> Solution:
-    """Within a radius of a budget, any u lies under its tangent there.
+    """Any u lies under its tangents, and they give a convex ceiling for f around a budget.
 
-    That makes each policy's objective linear in b and their maximum convex, so the two ends of
-    the stretch bound it.
+    The ceiling lies under its own chords, so each induction rules out the part of a stretch where
+    those are no higher than the best. What is left on either side of the budget is searched next.
     """
-    risk = lattice.problem.objective.risk
-
-    def bounds(shifted: BudgetInduction, radius: float) -> tuple[Floats, Floats]:
-        def u_and_tangents(t: Floats) -> Floats:
-            u, rise = risk.u(t), risk.slope(t) * radius
-            with np.errstate(invalid="ignore"):
-                ends = np.stack([u + rise, u - rise])
-            return np.vstack([u[None], np.where(np.isfinite(ends), ends, risk.u(t + radius))])
-
-        middle, left, right = shifted.solve(u_and_tangents).values
-        return middle, np.maximum(left - radius, right + radius)
-
-    best, winner, tolerance = -math.inf, lattice, 0.0
-    stretches = [(-math.inf, 0.0, lattice.unit / 2, lattice.low, lattice.high)]
+    unit, best, winner, tolerance = lattice.unit, -math.inf, lattice, 0.0
+    stretches = [(-math.inf, _Stretch(-unit / 2, unit / 2, lattice.low, lattice.high))]
+    known: dict[float, float] = {}
+    promising: float | None = None
     while stretches and -stretches[0][0] > best + tolerance:
-        _, offset, radius, low, high = heapq.heappop(stretches)
+        left, right, low, high = heapq.heappop(stretches)[1]
+        offset = (left + right) / 2
+        if promising is not None:
+            guess = left + (promising - left) % unit
+            if guess < right:
+                offset, promising = guess, None
         shifted = replace(lattice, offset=offset, low=low, high=high)
-        values, ceilings = bounds(shifted, radius)
+        values, inner, *outer = _under_tangents(shifted, left, right)
+        known.update(zip(shifted.budgets(1).tolist(), values.tolist(), strict=True))
         if values.max() > best:
+            rose = values.max() > best + tolerance
             best, j = float(values.max()), low + int(values.argmax())
             winner, tolerance = replace(shifted, low=j, high=j), _tolerance(lattice, best)
-        alive = low + np.flatnonzero(ceilings > best + tolerance)
-        if len(alive) and radius > tolerance:
-            for side in (-radius / 2, radius / 2):
-                half = (-ceilings.max(), offset + side, radius / 2, int(alive[0]), int(alive[-1]))
-                heapq.heappush(stretches, half)
+            promising = _vertex(known) if rose else None
+        for end, at_end in zip((left, right), outer, strict=True):
+            ceilings = np.maximum(inner, at_end)
+            (alive,) = np.nonzero(ceilings > best + tolerance)
+            if len(alive) and abs(end - offset) > tolerance:
+                room = (best + tolerance - inner[alive]).clip(0)
+                share = (room / (room + ceilings[alive] - best)).min()
+                ends = sorted([offset + min(share, 0.9) * (end - offset), end])
+                rest = _Stretch(ends[0], ends[1], low + int(alive[0]), low + int(alive[-1]))
+                heapq.heappush(stretches, (-ceilings.max(), rest))
     return winner.solve()
+
+
+def _under_tangents(shifted: BudgetInduction, left: float, right: float) -> Floats:
+    """[4, budgets]: f; then its ceiling at the same offset, at `left` and at `right`.
+
+    With u replaced by its tangents, each policy's objective is linear in b, so their maximum is
+    convex. Where u has no finite tangent, its largest value in the stretch stands in.
+    """
+    risk, moves = shifted.problem.objective.risk, np.array([0, 0, left, right])
+    moves[2:] -= shifted.offset
+
+    def u_and_tangents(t: Floats) -> Floats:
+        u = risk.u(t)
+        with np.errstate(invalid="ignore", over="ignore"):
+            lines = u - np.multiply.outer(moves[1:], risk.slope(t))
+        lines = np.where(np.isfinite(lines).all(axis=0), lines, risk.u(t - moves[2]))
+        return np.vstack([u[None], lines])
+
+    return np.asarray(shifted.solve(u_and_tangents).values + moves[:, None])
+
+
+def _vertex(known: dict[float, float]) -> float | None:
+    """The peak of the parabola through the three best budgets so far, if it has one."""
+    if len(known) < 3:
+        return None
+    a, b, c = sorted(heapq.nlargest(3, known, key=known.__getitem__))
+    before, after = (known[b] - known[a]) / (b - a), (known[c] - known[b]) / (c - b)
+    return (a + b + (c - a) * before / (before - after)) / 2 if before > after else None

@@ -47,6 +47,19 @@ def test_the_search_by_tangents(risk, scale):
     assert best.exact and best.value == pytest.approx(tree.static_optimum(risk), abs=1e-9)
 
 
+@pytest.mark.parametrize(
+    "u", ["1 - exp(-t)", "log(1 + t)", "2*sqrt(1 + t) - 2", "min(2*t, t, 0.37)"]
+)
+@pytest.mark.parametrize("seed", range(6))
+def test_the_search_finds_the_best_of_several_arms(u, seed):
+    """Each arm is a peak of its own, and a rare loss puts one at the edge of u's domain."""
+    rewards, risk = np.array([-3.0, 0, 1, 2]), ocerl.Utility(u)
+    p = np.random.default_rng(seed).dirichlet([0.3, 1, 1, 1], size=3)
+    mdp = MDP.from_arrays(np.tile(p, (4, 1, 1)), np.tile(rewards, (4, 3, 1)), horizon=1, start=0)
+    best = ocerl.plan(mdp, risk, objective="static")
+    assert best.value == pytest.approx(ocerl.oce(risk, rewards, p).max(), abs=1e-9)
+
+
 @pytest.mark.parametrize("p", [(0.9, 0.1), (0.02, 0.98)])
 def test_the_best_budget_may_lie_next_to_either_end(p):
     mdp = MDP.from_outcomes(*[[0, 0]] * 3, p, [0, 1], horizon=1, **ONE_ARM)

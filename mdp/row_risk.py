@@ -5,10 +5,11 @@ import numpy as np
 from ocerl.base.arrays import Floats
 from ocerl.mdp.laws import DenseLaws, Laws, SparseLaws
 from ocerl.risk.kernels import WORTH_COMPILING
-from ocerl.risk.utilities import CVaR, Entropic, Mean, Risk
+from ocerl.risk.utilities import CVaR, Entropic, Mean, MeanVariance, Risk
 
 LARGEST_EXPONENT = 600
 """Up to this, sums of exponentials stay well inside the range of a float."""
+_SQUARABLE = 1e150
 
 
 def row_risk(risk: Risk, laws: Laws, values: Floats) -> Floats:
@@ -19,6 +20,11 @@ def row_risk(risk: Risk, laws: Laws, values: Floats) -> Floats:
         beta = float(risk.beta)
         anchor = anchor_of(values, beta)
         return from_excess(laws.mean(np.expm1(beta * (values - anchor))), beta, anchor)
+    if isinstance(risk, MeanVariance) and np.ptp(values) < _SQUARABLE:
+        c, below_best = float(risk.c), values.max(axis=-1, keepdims=True) - values
+        shortfall = laws.mean(below_best)
+        if shortfall.max(initial=0) <= 0.5 / c:  # u's cap binds in no row
+            return laws.mean(values) - c * (laws.mean(below_best**2) - shortfall**2)
     if isinstance(risk, CVaR) and values.ndim == 1 and not laws.batch:
         if isinstance(laws, SparseLaws) and laws.weights.size >= WORTH_COMPILING:
             return selected_cvar(laws, values, None, float(risk.alpha))

@@ -207,8 +207,8 @@ class Walk:
             if over.all() or h >= min(last, self._steps(self.resolution)):
                 yield acted, self._completed(h, atoms)
                 return
-            yield acted, atoms.take(over)
-            atoms = atoms.take(~over)
+            yield acted, atoms.take(np.flatnonzero(over))
+            atoms = atoms.take(~over) if over.any() else atoms
 
     def _act(self, h: int, atoms: Atoms) -> Atoms:
         choice = self.policy.at(h, atoms.trial, atoms.j, atoms.place)
@@ -226,8 +226,6 @@ class Walk:
 
     def _move(self, h: int, atoms: Atoms) -> Atoms:
         """Pay the base reward, merge equal returns, and spread each over its outcomes."""
-        from scipy.sparse import coo_array
-
         step = self.mdp.step(h)
         rows, outcomes = step.laws.shape
         atoms = self._pay(h, atoms, atoms.place, step.base.ravel()[atoms.place])
@@ -252,13 +250,19 @@ class Walk:
         if 0 < resolution < _FINEST and not self.splits:  # the excess rides as an imaginary part
             excess = Laws.from_entries(group, atoms.place, atoms.total_excess(groups, group), shape)
             matrix = matrix + 1j * excess.matrix
-        spread = coo_array(matrix @ step.laws.matrix)
-        (kept,) = spread.data.real.nonzero()
-        data, outcome = spread.data[kept], spread.col[kept]
-        atoms = groups.take(spread.row[kept])._replace(
-            place=step.next_state[outcome], mass=data.real, excess=data.imag / data.real
+        group, outcome, data = _with_mass(matrix @ step.laws.matrix)
+        atoms = Atoms(
+            trial=groups.trial[group],
+            j=groups.j[group],
+            low=groups.low[group],
+            high=groups.high[group],
+            excess=data.imag / data.real,
+            place=step.next_state[outcome],
+            mass=data.real,
         )
-        return self._pay(h, atoms, np.full(len(kept), -1), step.extra[outcome])
+        if not step.extra.any():
+            return atoms
+        return self._pay(h, atoms, np.full(len(group), -1), step.extra[outcome])
 
     def _completed(self, h: int, atoms: Atoms) -> Atoms:
         """Add what is left after step h: the terminal value, or the later steps' range and mean."""
@@ -276,6 +280,17 @@ class Walk:
             high=atoms.high + weight * high,
             excess=atoms.excess + weight * (mean - low),
         )
+
+
+def _with_mass(matrix: Any) -> tuple[Ints, Ints, Any]:
+    """The row, column and entry of a dense or sparse matrix, wherever the real part is not 0."""
+    if isinstance(matrix, np.ndarray):
+        kept = matrix.real != 0
+        row, column = kept.nonzero()
+        return row, column, matrix[kept]
+    entries = matrix.tocoo()
+    (kept,) = entries.data.real.nonzero()
+    return entries.row[kept], entries.col[kept], entries.data[kept]
 
 
 def _rewards_in_reach(mdp: MDP, policy: Policy, h: int, states: Ints) -> tuple[float, float]:

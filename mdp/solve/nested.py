@@ -13,6 +13,7 @@ import numpy as np
 from ocerl.base.arrays import Floats, Ints
 from ocerl.base.errors import InputError, LimitError
 from ocerl.base.limits import MAX_HORIZON, require_room
+from ocerl.base.progress import progress
 from ocerl.mdp.model import MDP
 from ocerl.mdp.policy import Policy
 from ocerl.mdp.solve import stationary
@@ -74,7 +75,7 @@ def policy_values(mdp: MDP, policy: Policy, objective: Objective, first: int = 1
     V = np.broadcast_to(objective.terminal(S), (*policy.batch, S))
     if mdp.endless:
         V, for_ever = np.empty(V.shape), policy.by_state(len(policy.table))
-        for trial in np.ndindex(policy.batch):
+        for trial in progress(np.ndindex(policy.batch), "Evaluating the policy"):
             V[trial] = stationary.value_of(
                 mdp.step(1), _late(objective), objective.discount, for_ever[trial]
             )

@@ -73,15 +73,14 @@ def endless_rows() -> Iterator[Row]:
 
 
 def static_rows() -> Iterator[Row]:
-    mdp = ocerl.instances.random_mdp(S=200, A=5, horizon=20, seed=SEED)
-    risks = ("cvar:0.1", "mean-variance:0.2", "mean-variance:1")
-    cvar, *others = seconds(*(partial(ocerl.plan, mdp, r, objective="static") for r in risks))
-    for risk, time in zip(risks[1:], others, strict=True):
-        yield Row(f"static {risk}, dense (200, 5, 20)", time, "static cvar:0.1", cvar, 10)
     small = ocerl.instances.random_mdp(S=20, A=3, horizon=1, seed=SEED).with_horizon(None)
     for risk in ("cvar:0.1", "entropic:-1"):
         job = partial(ocerl.plan, small, risk, objective="static", discount=0.9)
         yield Row(f"static {risk}, no horizon, γ = 0.9, dense (20, 3)", *seconds(job, repeats=1))
+    policy = ocerl.MarkovPolicy.uniform(small)
+    job = partial(ocerl.evaluate, small, policy, "cvar:0.1", objective="static", discount=0.99)
+    work = "evaluate static cvar:0.1, no horizon, γ = 0.99, dense (20, 3)"
+    yield Row(work, *seconds(job, repeats=1))
 
 
 def run() -> Iterator[Row]:

@@ -4,6 +4,7 @@ import sys
 import tracemalloc
 import warnings
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 from harness import Row, peak_megabytes, process, seconds
@@ -43,12 +44,12 @@ def dynamic(mdp, risk):
 
 
 def dynamic_rows() -> Iterator[Row]:
-    risks = ("mean", "entropic:-1", "cvar:0.1")
+    risks = ("mean", "entropic:-1", "cvar:0.1", "mean-variance:0.2")
     for kind, (S, A, H), successors, targets in (
-        ("dense", (100, 5, 20), None, (None,) * 3),
-        ("dense", (1000, 10, 50), None, (1.1, 1.5, 0.5)),
-        ("sparse", (20_000, 10, 50), 10, (1.1, 1.5, 2)),
-        ("sparse", (200_000, 10, 5), 10, (None,) * 3),
+        ("dense", (100, 5, 20), None, (None,) * 4),
+        ("dense", (1000, 10, 50), None, (1.1, 1.5, 0.5, None)),
+        ("sparse", (20_000, 10, 50), 10, (1.1, 1.5, 2, None)),
+        ("sparse", (200_000, 10, 5), 10, (None,) * 4),
     ):
         P, R = problem(S, A, successors)
         mdp, quantecon = model(P, R, H), peer(P, R, H)
@@ -107,7 +108,8 @@ def building_rows() -> Iterator[Row]:
         ocerl.MDP.from_outcomes(*columns, reward, horizon=50, start=0, **labels)
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-        yield Row(f"building {len(row):,} outcomes, {kind}", peak / len(row), unit="bytes each")
+        work = f"building {len(row):,} outcomes, {kind}"
+        yield Row(work, peak / len(row), "60 bytes", 60, at_most=1, unit="bytes each")
 
 
 def static_rows() -> Iterator[Row]:
@@ -130,6 +132,17 @@ def static_rows() -> Iterator[Row]:
 
         time, products = seconds(ours, bare, repeats=3)
         yield Row(f"static cvar:0.1, {kind} {S, A, H}", time, "its matrix products", products, 2)
+
+
+def static_risk_rows() -> Iterator[Row]:
+    """Risks whose best first budget lies between the points of the rewards' lattice."""
+    mdp = ocerl.instances.random_mdp(S=200, A=5, horizon=20, seed=5)
+    targets = {f"mean-variance:{c}": 10 for c in (0.2, 1, 3)}
+    targets |= {f"utility:{u}": None for u in ("min(2*t, t/2)", "1 - exp(-t)", "log(1 + t)")}
+    jobs = [partial(ocerl.plan, mdp, risk, objective="static") for risk in ("cvar:0.1", *targets)]
+    cvar, *others = seconds(*jobs, repeats=3)
+    for (risk, target), time in zip(targets.items(), others, strict=True):
+        yield Row(f"static {risk}, dense (200, 5, 20)", time, "static cvar:0.1", cvar, target)
 
 
 def cold_rows() -> Iterator[Row]:
@@ -170,5 +183,6 @@ def run() -> Iterator[Row]:
     yield from own_utility_rows()
     yield from building_rows()
     yield from static_rows()
+    yield from static_risk_rows()
     yield from cold_rows()
     yield from scaling_rows()

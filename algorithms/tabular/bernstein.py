@@ -15,7 +15,7 @@ import numpy as np
 from ocerl.algorithms.learners import LEARNERS
 from ocerl.algorithms.tabular.induction import RunSettings, TabularRun
 from ocerl.base.arrays import Floats
-from ocerl.base.errors import InputError, LimitError
+from ocerl.base.errors import LimitError
 from ocerl.mdp.counts import Counts, thinned
 from ocerl.mdp.log import Log
 from ocerl.mdp.step import Step
@@ -81,10 +81,6 @@ class BernsteinRun(TabularRun):
     def of(cls, algorithm: str, data: Log | Counts, risk: Risk, settings: RunSettings) -> Self:
         """Split a log into the parts that the table of learners gives."""
         counts = data.counts(parts=LEARNERS[algorithm].parts, seed=settings.get("seed", 0))
-        if counts.adaptive:
-            raise InputError(
-                f"{algorithm} needs independent episodes, and this logger adapted; use certified"
-            )
         run = cls(algorithm, counts, risk, **settings)
         run.require_fixed_start()
         return run

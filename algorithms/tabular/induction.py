@@ -115,7 +115,8 @@ class BaseRun:
     def departure(self) -> str:
         """That no theorem covers the options, or nothing if they are the theorem's own."""
         scaled = [f"a bonus scaled by {self.bonus_scale:g}"] if self.bonus_scale != 1 else []
-        options = " or ".join([*scaled, *self.departures])
+        adapted = ["a logger that adapts"] if self.data.adaptive else []
+        options = " or ".join([*scaled, *adapted, *self.departures])
         return options and f"No theorem covers {options}."
 
     def u(self, t: Any) -> Any:

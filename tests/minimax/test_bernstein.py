@@ -8,6 +8,7 @@ import pytest
 from scipy.stats import chisquare, multivariate_hypergeom
 
 import ocerl
+from ocerl.algorithms.learners import LEARNERS
 from ocerl.algorithms.tabular import bernstein
 from ocerl.mdp.counts import thinned
 from ocerl.mdp.laws import DenseLaws
@@ -119,10 +120,15 @@ def test_the_dynamic_learner_follows_its_formula(name, kept):
     assert fit.value == pytest.approx(V[0], abs=1e-5)
 
 
-def test_a_logger_that_adapted_is_refused():
+@pytest.mark.parametrize(
+    "algorithm", ["soce-bernstein", "doce-bernstein", "soce-pvi-repaired", "doce-pvi-repaired"]
+)
+def test_a_logger_that_adapted_gets_no_certificate(algorithm):
     log = ocerl.Log.from_arrays([["s"]] * 8, [["a"]] * 8, [[1]] * 8, adaptive=True)
-    with pytest.raises(ocerl.InputError, match="adapted"):
-        ocerl.learn(log, "mean", objective="static", algorithm="soce-bernstein")
+    objective = LEARNERS[algorithm].objectives[0]
+    fit = ocerl.learn(log, "mean", objective=objective, algorithm=algorithm)
+    assert fit.certified_value is None
+    assert "adapts" in fit.guarantee
 
 
 def test_a_count_table_that_cannot_be_split_is_refused():

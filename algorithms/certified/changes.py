@@ -42,6 +42,7 @@ def changes(
     reached = usage.visits.sum(axis=-1, keepdims=True)
     extra = usage.visits - reached * _shares(rows)
     departs = extra > _DEPARTURE * reached
+    departs[..., -1] = False  # The last place is for no action at all.
     edge = np.zeros(extra.shape)
     edge[..., : len(data.actions)] = _advantages(data, question)
     # Where no value is known, an action counts as much as the others do on average.

@@ -144,16 +144,20 @@ def _change(change: Facts) -> str:
     instead = f" in place of {usual}" * (usual not in (None, change["action"]))
     return (
         f"state {change['state']}{when}: {_action(change)}{instead}; logged in "
-        f"{change['rows']:,} rows, or {change['logged_share']:.0%} of the time; importance "
+        f"{_rows(change)}, or {change['logged_share']:.0%} of the time; importance "
         f"{change['importance']:.0%}"
     )
 
 
 def _place(place: Facts) -> str:
     return (
-        f"state {place['state']}, {_action(place)}: {place['rows']:,} rows, "
+        f"state {place['state']}, {_action(place)}: {_rows(place)}, "
         f"{place['share']:.0%} of what is lacking"
     )
+
+
+def _rows(entry: Facts) -> str:
+    return "1 row" if entry["rows"] == 1 else f"{entry['rows']:,} rows"
 
 
 def _action(entry: Facts) -> str:

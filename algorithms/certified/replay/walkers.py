@@ -117,14 +117,12 @@ class Replay:
         strand(live[: n * idle], 1)
         for h in range(1, steps + 1):
             action = policy.draw(h, j, state, rng)
-            np.add.at(
-                usage.visits[0 if question.endless else h - 1], (state, action), objective.weight(h)
-            )
+            visits = usage.visits[0 if question.endless else h - 1]
+            np.add.at(visits, (state, action), objective.weight(h))
             row = queues.claim(h, state, np.where(stranded[live], len(log.actions), action), after)
             if len(lacking := np.flatnonzero(row == NO_ROW)):
-                np.add.at(
-                    usage.shortage, (state[lacking], action[lacking]), 1.0 - stranded[live[lacking]]
-                )
+                new = lacking[~stranded[live[lacking]]]
+                np.add.at(usage.shortage, (state[new], action[new]), 1.0)
                 strand(live[lacking], h)
                 row[lacking] = queues.resample(h, state[lacking], action[lacking], rng)
             reward = np.where(row == NO_ROW, 0, log.reward[row])
@@ -136,13 +134,8 @@ class Replay:
                 cut_off[live[lost]] |= ~stranded[live[lost]]
                 strand(live[lost], h + 1)
                 arrival[lost] = _likely_arrivals(queues, row[lost], rng)
-            on = arrival != ENDED
-            live, state, after, j = (
-                live[on],
-                arrival[on],
-                row[on],
-                (j - policy.spent(h, reward))[on],
-            )
+            on, j = arrival != ENDED, j - policy.spent(h, reward)
+            live, state, after, j = live[on], arrival[on], row[on], j[on]
             if not len(live):
                 break
         else:

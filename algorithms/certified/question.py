@@ -10,6 +10,7 @@ import numpy as np
 from ocerl.base.arrays import LARGEST, Floats, floats, require_delta, require_finite, whole
 from ocerl.base.errors import InputError
 from ocerl.base.labels import LabelIndex
+from ocerl.base.limits import require_room
 from ocerl.mdp.counts import Counts
 from ocerl.mdp.log import Log
 from ocerl.mdp.model import Start, start_law
@@ -20,6 +21,7 @@ from ocerl.risk.utilities import Risk
 Range = tuple[float, float]
 UNBOUNDED = (-math.inf, math.inf)
 _MOST_STEPS = 20_000
+"""The most steps that are followed with no horizon, or past the end of the log."""
 _SINGLE = 1e-6
 """A logged return may pass its stated range by this share, which rounding explains."""
 
@@ -95,6 +97,11 @@ class Question:
         )
         if isinstance(data, Log) and endless:
             question = replace(question, tail_guess=data.reward.mean() / (1 - goal.discount))
+        if isinstance(data, Log) and not question.stationary and data.horizon > _MOST_STEPS:
+            reached = data.step.max()
+            if (data.next_state[data.step == reached] != ENDED).any():
+                beyond, remedy = "the number of steps past the log", "shorten the horizon"
+                require_room(data.horizon - reached, beyond, remedy, limit=_MOST_STEPS)
         _require_rewards_in_range(data, question.reward_range)
         if has_returns:
             _require_returns_in_range(data, question)

@@ -239,3 +239,5 @@ def test_one_row_and_a_long_horizon(one_state_log, risk):
     fit = ocerl.learn(log, risk, **options)
     assert fit.policy.horizon == 5000 and sum(table.size for table in fit.policy.table) < 10**4
     assert fit.estimate == pytest.approx(0.37) and fit.steps_cut_short == 4999
+    with pytest.raises(ocerl.LimitError, match="shorten the horizon"):
+        ocerl.learn(replace(log, horizon=100_000), risk, **options)

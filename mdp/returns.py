@@ -14,7 +14,7 @@ from ocerl.base.limits import MAX_HORIZON, require_room
 from ocerl.base.progress import progress
 from ocerl.mdp.laws import Laws
 from ocerl.mdp.model import MDP, require_model
-from ocerl.mdp.policy import Policy
+from ocerl.mdp.policy import BudgetPolicy, Policy
 from ocerl.mdp.solve.atoms import Atoms, Scale
 from ocerl.mdp.solve.nested import policy_values, require_solvable
 from ocerl.mdp.solve.objective import Objective, TerminalValue
@@ -181,6 +181,33 @@ class Walk:
     def _rough_steps(self) -> int:
         return self._steps(_COARSER[0])
 
+    @cached_property
+    def _deciding(self) -> list[tuple[int, int]]:
+        """For each step, a range of j past each end of which all budgets act alike from then on.
+
+        A CVaR policy's utility is linear past those ends, so its own risk loses next to nothing if
+        returns are merged there. Another risk would lose digits, and gets no ranges.
+        """
+        policy, ranges = self.policy, list[tuple[int, int]]()
+        if not isinstance(policy, BudgetPolicy) or policy.credits is not None:
+            return ranges
+        if policy.risk != self.objective.risk:
+            return ranges
+        for h in range(policy.steps_with_budget, 0, -1):
+            low = policy.first[h - 1]
+            high = low + policy.table[h - 1].shape[-2] - 1
+            if ranges:
+                least, most = self._spent_between(h, self.mdp.rewards)
+                low, high = min(low, ranges[-1][0] + least), max(high, ranges[-1][1] + most)
+            ranges.append((low, high))
+        return ranges[::-1]
+
+    def _spent_between(self, h: int, rewards: Floats) -> tuple[int, int]:
+        """The least and the most that these rewards take off j at step h."""
+        nowhere, extremes = np.full(2, -1), np.array([rewards.min(), rewards.max()])
+        least, most = self.policy.spent(h, nowhere, nowhere, extremes).tolist()
+        return least, most
+
     def _room(self, resolution: int) -> float:
         """The most atoms in a step. Once the answer is a range, time matters more than digits."""
         most, steps = MAX_ATOMS + 10_000 * math.prod(self.policy.batch), self._rough_steps
@@ -229,6 +256,9 @@ class Walk:
         step = self.mdp.step(h)
         rows, outcomes = step.laws.shape
         atoms = self._pay(h, atoms, atoms.place, step.base.ravel()[atoms.place])
+        if self.resolution < _FINEST and h < len(self._deciding):
+            (low, high), (least, most) = self._deciding[h], self._spent_between(h, step.extra)
+            atoms = atoms.coarser_outside(low + least, high + most)
         widths = np.bincount(step.laws.entries.row, minlength=rows)
         unmerged, means = widths[atoms.place].sum(), atoms.low + atoms.excess
         scale = Scale.spanning(means, self.typical_return)

@@ -58,6 +58,13 @@ class Atoms(NamedTuple):
         """The atoms after a sure amount is added to each return."""
         return self._replace(low=self.low + amount, high=self.high + amount)
 
+    def coarser_outside(self, low: int, high: int) -> "Atoms":
+        """Round each j outside [low, high] outward, by up to 1/128 of its distance from there."""
+        distance = np.maximum(low - self.j, self.j - high).clip(0)
+        bits = (np.frexp(distance)[1] - 8).clip(0)
+        down, up = self.j >> bits << bits, -(-self.j >> bits << bits)
+        return self._replace(j=np.where(self.j < low, down, up))
+
     def split(self, scale: "Scale", resolution: int) -> "Atoms":
         """Each atom as two on the nearest of `resolution` + 1 levels, with the same mean.
 

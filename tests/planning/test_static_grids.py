@@ -7,6 +7,8 @@ import pytest
 
 import ocerl
 from ocerl import MDP, MarkovPolicy, instances
+from ocerl.mdp.returns import Walk
+from ocerl.mdp.solve.objective import Objective
 from ocerl.verify.code.planning import Tree
 
 ONE_ARM = {"states": [0], "actions": [0], "start": 0}
@@ -122,3 +124,22 @@ def test_merged_returns_give_a_close_range(monkeypatch, risk):
     assert (law.values <= law.means).all() and (law.means <= law.upper + 1e-12).all()
     mean = ocerl.evaluate(mdp, policy, "mean", objective="static")
     assert law.means @ law.probabilities == pytest.approx(mean, abs=1e-12)
+
+
+@pytest.mark.parametrize("by_next_state", [False, True])
+def test_budgets_that_act_alike_are_merged_without_changing_the_play(monkeypatch, by_next_state):
+    rng, options = np.random.default_rng(1), {"objective": "static", "discount": 0.7}
+    P, R = rng.dirichlet(np.ones(4), size=(4, 2)), rng.normal(size=(4, 2, 4))
+    mdp = MDP.from_arrays(P, R if by_next_state else R[..., 0], horizon=None, start=0)
+    policy = ocerl.plan(mdp, "cvar:0.3", epsilon=0.001, **options).policy
+    monkeypatch.setattr("ocerl.mdp.returns.MAX_ATOMS", 20_000)
+    goal = Objective.of("static", "cvar:0.3", discount=0.7, states=mdp.states)
+
+    def walk(goal):
+        steps = [acted for acted, _ in Walk(mdp, policy, goal)][: policy.steps_with_budget]
+        played = [np.bincount(acted.place, acted.mass, minlength=8) for acted in steps]
+        return played, len(steps[-1].mass)
+
+    (merged, few), (apart, many) = walk(goal), walk(replace(goal, risk=ocerl.Mean()))
+    np.testing.assert_allclose(merged, apart, atol=1e-12)
+    assert few < many / 2

@@ -72,7 +72,7 @@ def evaluate(
         else:
             V = policy_values(mdp, policy, goal)
         low = high = goal.risk.solve(V, mdp.start)[0]
-    return low if policy.batch else Value(float(low), float(high))
+    return low if policy.batch else Value(float(low), float(high), discount=goal.discount)
 
 
 def _require_allowed_where_reached(mdp: MDP, policy: Policy) -> None:

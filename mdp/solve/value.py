@@ -33,6 +33,7 @@ class Value(float):
     Args:
         value: The value, or the lower end of its range.
         upper: The upper end. If the two ends agree to nine digits, the value is exact.
+        discount: The discount under which the value was found.
 
     Examples:
         >>> import ocerl
@@ -46,9 +47,14 @@ class Value(float):
     """The least that the value can be."""
     upper: float
     """The most that it can be."""
+    discount: float | None
+    """The discount γ that `evaluate` used, which is 1 if it was given none; otherwise None."""
 
-    def __new__(cls, value: float, upper: float | None = None) -> Self:
+    def __new__(
+        cls, value: float, upper: float | None = None, *, discount: float | None = None
+    ) -> Self:
         self = super().__new__(cls, value)
+        self.discount = discount
         self.lower = self.upper = float(value)
         if upper is not None and float(upper) - self.lower > 1e-9 * abs(self.lower) + 1e-12:
             self.upper = float(upper)

@@ -66,3 +66,12 @@ def test_a_terminal_value_from_a_file(run):
 )
 def test_refusals(run, options, message):
     assert message in run("solve", f"--risk cvar:0.1 --objective static {options}", fails=True)
+
+
+@pytest.mark.parametrize("discount", [None, 0.9])
+def test_the_value_in_python_has_the_discount_that_the_command_prints(run, discount):
+    option = f"--discount {discount}" if discount else ""
+    run("solve", f"-H 3 --risk mean --objective static -o p.json {option}")
+    mdp, policy = ocerl.read_model(MACHINE, horizon=3, start="new"), ocerl.load_policy("p.json")
+    value = ocerl.evaluate(mdp, policy, "mean", objective="static", discount=discount)
+    assert value.discount == run("evaluate p.json", "--json")["discount"] == (discount or 1)

@@ -5,6 +5,7 @@ import tracemalloc
 import warnings
 from collections.abc import Iterator
 from functools import partial
+from time import perf_counter
 
 import numpy as np
 from harness import Row, peak_megabytes, process, seconds
@@ -159,6 +160,13 @@ def cold_rows() -> Iterator[Row]:
     yield Row("cold start: a new process plans dense (100, 5, 20)", time, "quantecon", other)
 
 
+def cost(*command):
+    """The seconds and the peak megabytes of one run of a process."""
+    start = perf_counter()
+    memory = peak_megabytes(*command)
+    return perf_counter() - start, memory
+
+
 def scaling_rows() -> Iterator[Row]:
     script = (
         "import ocerl; ocerl.plan(ocerl.instances.random_mdp(S={}, A=10, horizon={}, "
@@ -171,10 +179,9 @@ def scaling_rows() -> Iterator[Row]:
     ):
         commands = [(sys.executable, "-c", script.format(*size)) for size in (large, small)]
         work = f"build and plan sparse cvar:0.1, {work}"
-        time, tenth = seconds(*(process(*command) for command in commands), repeats=1)
-        yield Row(work, time, "a tenth of the size", tenth)
-        memory, tenth = (peak_megabytes(*command) for command in commands)
-        yield Row(work, memory, "a tenth of the size", tenth, unit="MB")
+        (time, memory), (small_time, small_memory) = (cost(*command) for command in commands)
+        yield Row(work, time, "a tenth of the size", small_time)
+        yield Row(work, memory, "a tenth of the size", small_memory, unit="MB")
 
 
 def run() -> Iterator[Row]:

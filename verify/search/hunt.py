@@ -31,7 +31,7 @@ from ocerl.verify.search.outcome import Attempt, Falsification
 INSTANCES = 3000
 HORIZONS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128)
 LONGEST = {"dynamic": 32, "static": 8}
-MOST_STATES = 1100
+MOST_STATES = 4100
 MOST_CELLS = {"dynamic": 8192, "static": 1024}
 """The most steps × states × actions of a model with copies. A static learner also has budgets."""
 MOST_FEATURES = 48
@@ -40,6 +40,8 @@ SCREENING, CLIMBING, SHRINKING, CONFIRMING = 8, 32, 120, 1000
 """The number of logs that each stage draws for an instance."""
 PROGRESS = 1.05
 """A ratio counts as higher than another from this factor on."""
+CLOSE = 0.5
+"""From this ratio of loss to bound on, a miss is close."""
 
 Niche = tuple[Aim, Shape, int]
 """An aim, a shape and a horizon."""
@@ -187,7 +189,8 @@ class _Hunt:
             candidate = space.pick(others).candidate
             reshaped = space.shaped(candidate.instance, shape)
             return replace(candidate, instance=reshaped), None, None
-        if roll < 0.3:  # Work on the nearest misses of all.
+        # Work on the nearest misses of all, and more so once one of them is close.
+        if roll < (0.6 if any(each.ratio > CLOSE for each in self.kept.values()) else 0.3):
             parents = sorted(self.kept.values(), key=lambda each: each.ratio)[-4:]
         if parents and roll < 0.75:
             parent = max(space.pick(parents), space.pick(parents), key=lambda each: each.ratio)

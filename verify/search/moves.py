@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from ocerl.base.limits import MAX_EPISODES
 from ocerl.mdp.solve.objective import ObjectiveName
 from ocerl.risk.utilities import Risk
 from ocerl.verify.search.aims import Aim, Candidate
@@ -149,7 +150,7 @@ class Space:
             factor = self.pick((0.5, 1.4, 2, 4, 100))
             return lambda each: replace(each, evidence=each.evidence * factor)
         change = self.pick(changes)
-        return lambda each: replace(each, instance=change(each.instance))
+        return lambda each: _with_room(each, change(each.instance))
 
     def _longer(self, instance: Instance, steps: int) -> Instance:
         place = np.clip(self.horizons.index(instance.horizon) + steps, 0, len(self.horizons) - 1)
@@ -240,6 +241,12 @@ def simpler(instance: Instance) -> Iterator[Instance]:
                 yield _with_arms(instance, s, [a], noisy=False, cut=0)
             if 0 < arm.reward < 1:
                 yield from (_with_arms(instance, s, [a], reward=end) for end in (0, 1))
+
+
+def _with_room(parent: Candidate, instance: Instance) -> Candidate:
+    """Near the most episodes that can be sampled, widen the near ties, so that K can grow again."""
+    crowded = parent.episodes > MAX_EPISODES / 100
+    return replace(parent, instance=_nudges_times(instance, 10) if crowded else instance)
 
 
 def _odds_times(instance: Instance, s: int, factor: float) -> Instance:

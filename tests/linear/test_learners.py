@@ -59,10 +59,8 @@ def test_a_batch_gives_each_trial_its_own_result(algorithm):
 
 def cut_short(log, how):
     """Every third episode stops after its first step."""
-    short = log.episode % 3 == 0
-    log = replace(log, next_state=np.where(short, how, log.next_state))
-    names, kept = ("step", "state", "action", "reward", "next_state"), ~short | (log.step == 1)
-    return replace(log, **{name: getattr(log, name)[kept] for name in names})
+    log = log.only((log.episode % 3 != 0) | (log.step == 1))
+    return replace(log, next_state=np.where(log.episode % 3 == 0, how, log.next_state))
 
 
 @pytest.mark.parametrize("algorithm", PRINTED)

@@ -34,8 +34,8 @@ RiskOrFamily = Annotated[
     str | None,
     _about_the_problem(
         "--risk",
-        f"One like {SPELLINGS}, or cvar:1/H. A bare cvar, entropic or mean-variance keeps its "
-        "parameter symbolic, and no risk keeps u symbolic.",
+        f"Such as {SPELLINGS}, or cvar:1/H. A bare cvar, entropic or mean-variance keeps its "
+        "parameter symbolic. Leave it out to keep the utility u symbolic.",
         "RISK",
     ),
 ]
@@ -44,7 +44,7 @@ Objective = Annotated[
     _about_the_problem(
         "--objective",
         "static: the risk of the total return. dynamic: the risk applied at every step.",
-        "NAME",
+        "static|dynamic",
     ),
 ]
 OneHot = Annotated[bool, _about_the_problem("--one-hot", "The features are one-hot.")]

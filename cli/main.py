@@ -60,7 +60,8 @@ def _list_parameters(parameters: list[Any], ctx: Any, formatter: Any) -> None:
             sections["Arguments"].append((value, record[1]))
         else:
             flags = ", ".join(sorted([*each.opts, *each.secondary_opts], key=len))
-            sections["Options"].append((flags if each.is_flag else f"{flags} {value}", record[1]))
+            rows = sections.setdefault(each.rich_help_panel or "Options", [])
+            rows.append((flags if each.is_flag else f"{flags} {value}", record[1]))
     for title, rows in sections.items():
         if rows:
             with formatter.section(title):

@@ -18,10 +18,15 @@ def command(
     ] = None,
     output: Annotated[
         Path,
-        typer.Option("--output", "-o", help="A folder, or for one figure a .png, .svg or .pdf."),
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="PATH",
+            help="A folder, or for one figure a .png, .svg or .pdf.",
+        ),
     ] = Path("figures"),
     trials: Annotated[int, count_option(text="The logs sampled at each point.")] = 20,
-    seed: int = 0,
+    seed: Annotated[int, typer.Option(help="The seed of the sampled logs.")] = 0,
     as_json: AsJson = False,
 ) -> None:
     """Redraw the papers' experiments, and say which of their claimed trends hold."""

@@ -24,7 +24,7 @@ def count_option(*flags: str, text: str) -> Any:
 
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-RiskOption = Annotated[str, typer.Option("--risk", metavar="RISK", help=f"One like {SPELLINGS}.")]
+RiskOption = Annotated[str, typer.Option("--risk", metavar="RISK", help=f"Such as {SPELLINGS}.")]
 Horizon = Annotated[int, count_option("--horizon", "-H", text="The steps in an episode.")]
 ObjectiveOption = Annotated[
     str,

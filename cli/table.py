@@ -40,11 +40,17 @@ def _choice(meaning: str, flag: str) -> Any:
 
 def command(
     name: Annotated[
-        str | None, typer.Argument(metavar="[NAME]", help="A table; with none, they are listed.")
+        str | None, typer.Argument(metavar="NAME", help="A table; with none, they are listed.")
     ] = None,
     form: Annotated[
         Format | None,
-        typer.Option("--format", case_sensitive=False, help="By default --output's, or markdown."),
+        typer.Option(
+            "--format",
+            metavar="FORMAT",
+            case_sensitive=False,
+            help="markdown, latex, csv or bibtex. By default --output's suffix decides, or else "
+            "it is markdown.",
+        ),
     ] = None,
     standalone: Annotated[
         bool, typer.Option("--standalone", help="A whole LaTeX document.")

@@ -8,6 +8,7 @@ import typer
 
 from ocerl.base.errors import InputError
 from ocerl.bounds.calculator.parameters import PARAMETERS
+from ocerl.cli.shared import OBJECTIVES
 from ocerl.cli.theorem_files import declared
 from ocerl.risk.spelling import SPELLINGS
 
@@ -41,11 +42,7 @@ RiskOrFamily = Annotated[
 ]
 Objective = Annotated[
     str | None,
-    _about_the_problem(
-        "--objective",
-        "static: the risk of the total return. dynamic: the risk applied at every step.",
-        "static|dynamic",
-    ),
+    _about_the_problem("--objective", OBJECTIVES, "static|dynamic"),
 ]
 OneHot = Annotated[bool, _about_the_problem("--one-hot", "The features are one-hot.")]
 RandomRewards = Annotated[bool, _about_the_problem("--random-rewards", "Rewards are random.")]

@@ -7,7 +7,7 @@ import typer
 
 from ocerl.base.errors import InputError
 from ocerl.cli import file_options as options
-from ocerl.cli.shared import AsJson, count_option, show
+from ocerl.cli.shared import OBJECTIVES, AsJson, count_option, show
 from ocerl.risk.spelling import SPELLINGS, parse_risk
 
 Range = tuple[float, float] | None
@@ -22,10 +22,10 @@ def command(
     horizon: Annotated[
         int | None, count_option("--horizon", "-H", text="The steps in an episode.")
     ] = None,
-    risk: Annotated[str | None, typer.Option(help=f"One like {SPELLINGS}.")] = None,
+    risk: Annotated[str | None, typer.Option(help=f"Such as {SPELLINGS}.")] = None,
     objective: Annotated[
         str | None,
-        typer.Option(help="static: the risk of the total return. dynamic: at every step."),
+        typer.Option(metavar="static|dynamic", help=OBJECTIVES),
     ] = None,
     reward_range: Annotated[
         Range,
@@ -52,7 +52,10 @@ def command(
         str, typer.Option(help="How to certify: auto, sets, replay or weights.")
     ] = "auto",
     algorithm: Annotated[
-        str, typer.Option(help="certified, or one from the papers, such as doce-pvi-repaired.")
+        str,
+        typer.Option(
+            help="certified, or a learner that a theorem is about, such as soce-bernstein."
+        ),
     ] = "certified",
     epsilon: options.Epsilon = None,
     seed: Annotated[
@@ -62,11 +65,12 @@ def command(
         Path | None,
         typer.Option(
             "--policy",
+            metavar="FILE",
             help="Certify this policy; it gives the default horizon, discount, risk and objective.",
         ),
     ] = None,
     independent: Annotated[
-        bool, _flag("--independent", "The --policy was not made from this log.")
+        bool, _flag("--independent", "The --policy was neither made nor picked on this log.")
     ] = False,
     column: options.Columns = None,
     bins: options.Bins = None,
@@ -74,7 +78,10 @@ def command(
     encoding: options.Encoding = None,
     short_episodes: Annotated[
         str | None,
-        typer.Option(help="terminated or truncated: for short episodes that do not say which."),
+        typer.Option(
+            metavar="terminated|truncated",
+            help="How to read a short episode that does not say why it stops.",
+        ),
     ] = None,
     trim: Annotated[
         bool, _flag("--trim", "Use the first steps of episodes past the horizon.")
@@ -82,7 +89,10 @@ def command(
     output: options.PolicyOutput = None,
     plot: Annotated[
         Path | None,
-        typer.Option(help="Draw the policy's returns beside the logger's, as PNG, PDF or SVG."),
+        typer.Option(
+            metavar="FILE",
+            help="Draw the policy's returns beside the logger's, as PNG, PDF or SVG.",
+        ),
     ] = None,
     as_json: AsJson = False,
 ) -> None:

@@ -23,16 +23,13 @@ def count_option(*flags: str, text: str) -> Any:
     return typer.Option(*flags, help=text, parser=whole_number, metavar="N")
 
 
+OBJECTIVES = "static: the risk of the total return. dynamic: the risk applied at every step."
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 RiskOption = Annotated[str, typer.Option("--risk", metavar="RISK", help=f"Such as {SPELLINGS}.")]
 Horizon = Annotated[int, count_option("--horizon", "-H", text="The steps in an episode.")]
 ObjectiveOption = Annotated[
     str,
-    typer.Option(
-        "--objective",
-        metavar="static|dynamic",
-        help="static: the risk of the total return. dynamic: the risk applied at every step.",
-    ),
+    typer.Option("--objective", metavar="static|dynamic", help=OBJECTIVES),
 ]
 
 

@@ -4,6 +4,7 @@ theme:
   name: readthedocs
   highlightjs: false
   navigation_depth: 2
+extra_css: [manual.css]
 hooks: [.ci/manual.py]
 validation:
   omitted_files: warn
@@ -13,6 +14,7 @@ not_in_nav: tables/*.md
 markdown_extensions:
   - tables
   - pymdownx.arithmatex: { generic: true }
+  - pymdownx.escapeall
   - pymdownx.superfences
 plugins:
   - search

@@ -2,6 +2,8 @@
 
 import html
 import re
+import shutil
+from importlib.resources import files
 
 import ocerl
 from ocerl.experiments.report.mathml import mathml
@@ -27,6 +29,13 @@ def on_page_markdown(markdown, page, **_):
 
 def on_page_content(content, **_):
     def typeset(found):
-        return str(mathml(html.unescape(found[2]), large=found[1] == "div"))
+        large = found[1] == "div"
+        formula = mathml(html.unescape(found[2]), large=large)
+        return f'<div class="formula">{formula}</div>' if large else str(formula)
 
     return FORMULA.sub(typeset, content)
+
+
+def on_post_build(config, **_):
+    for name in ("math.woff", "math-licence.txt"):
+        shutil.copy(files("ocerl.experiments.report") / name, config.site_dir)

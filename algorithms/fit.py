@@ -36,7 +36,7 @@ class Fit:
     guarantee: str
     """Which theorem covers this run and what it assumes, or that none does."""
     q: tuple[Floats, ...] = field(default=(), repr=False)
-    """Q̂_h at index h − 1, as [*batch, S, A] or [*batch, budgets, S, A]."""
+    """Q̂_h at index h − 1, as `[*batch, S, A]` or `[*batch, budgets, S, A]`."""
     blind_steps: tuple[int, ...] = ()
     """The steps at which it learned nothing in any trial, so that its actions only break ties."""
 

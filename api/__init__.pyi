@@ -9,6 +9,7 @@ from .base.errors import LimitError as LimitError
 from .base.errors import OcerlError as OcerlError
 from .bounds.calculator.bound import bound as bound
 from .bounds.calculator.episodes import episodes_needed as episodes_needed
+from .bounds.curve import curve as curve
 from .bounds.papers import Paper as Paper
 from .bounds.tables import table as table
 from .experiments.figures.catalogue import reproduce as reproduce

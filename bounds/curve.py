@@ -102,6 +102,13 @@ def curve(
 
     Raises:
         InputError: If a number is missing, or the bound does not depend on `against`.
+
+    Examples:
+        >>> import ocerl
+        >>> sizes = {"H": 10, "S": 3, "A": 2, "c_star": 2, "delta": 0.05}
+        >>> along_K = ocerl.curve("oce-3.1", "cvar:0.5", against="K", between=(1e3, 1e12), **sizes)
+        >>> along_K.results[0].vacuous, along_K.results[-1].vacuous
+        (True, False)
     """
     low, high = sorted(between)
     if not (np.isfinite(between).all() and low < high):

@@ -37,7 +37,28 @@ class BayesRisk:
 
 
 def bayes_risk(family: HardInstance, risk: Risk | str) -> BayesRisk:
-    """The static Bayes risk on a frozen `hard_family` or a `vote_family`, at the family's own K."""
+    """The static Bayes risk on a frozen `hard_family` or a `vote_family`, at the family's own K.
+
+    That is the mean suboptimality of the best possible learner, when the family's best actions are
+    drawn at random. No learner's worst case on the family is smaller.
+
+    Args:
+        family: A family of hard models from `ocerl.instances`.
+        risk: An OCE, or its spelling such as `"cvar:0.9"`.
+
+    Returns:
+        An interval, from `lower` to `upper`, that holds the Bayes risk.
+
+    Raises:
+        InputError: If the risk is no OCE, or the family's return takes more than two values in a
+            way that matters to this risk.
+
+    Examples:
+        >>> import ocerl
+        >>> family = ocerl.instances.hard_family(S=3, A=2, H=10, C=2, K=100)
+        >>> round(ocerl.bayes_risk(family, "cvar:0.9").lower, 3)
+        0.165
+    """
     risk = parse_risk(risk)
     risk.require_oce("the Bayes risk")
     good, bad, tau = np.array(family.exits).T

@@ -22,11 +22,11 @@ class Stated(Protocol):
         """What it says."""
 
 
-Claim = str | Statement | Stated
+StatementLike = str | Statement | Stated
 """A statement's id, a statement, or something that carries one."""
 
 
-def statements(theorems: Iterable[Claim] = ()) -> tuple[Statement, ...]:
+def statements(theorems: Iterable[StatementLike] = ()) -> tuple[Statement, ...]:
     """Every statement: each paper's, with the repairs, then the project's own, then `theorems`."""
     own = sorted(_stated_in(_modules()), key=lambda x: x.paper.key if x.paper else "~")
     found: dict[str, Statement] = {}
@@ -36,7 +36,7 @@ def statements(theorems: Iterable[Claim] = ()) -> tuple[Statement, ...]:
     return tuple(found.values())
 
 
-def statement(claim: Claim, theorems: Iterable[Claim] = ()) -> Statement:
+def statement(claim: StatementLike, theorems: Iterable[StatementLike] = ()) -> Statement:
     """The statement that `claim` is, carries or names. An id may be that of one of `theorems`."""
     if isinstance(found := getattr(claim, "statement", claim), Statement):
         return found
@@ -50,7 +50,7 @@ def statement(claim: Claim, theorems: Iterable[Claim] = ()) -> Statement:
     raise InputError(f"unknown bound {claim!r}; pass one of {known}")
 
 
-def resolved(theorems: Iterable[Claim]) -> tuple[Statement, ...]:
+def resolved(theorems: Iterable[StatementLike]) -> tuple[Statement, ...]:
     """The statements of a user's `theorems=`."""
     if isinstance(theorems, str) or not isinstance(theorems, Iterable):
         raise InputError(f"theorems must be a list of ocerl.Theorem, not {type(theorems).__name__}")

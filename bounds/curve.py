@@ -18,7 +18,7 @@ from ocerl.bounds.calculator.bound import bound
 from ocerl.bounds.calculator.numbers import brief, jsonable
 from ocerl.bounds.calculator.parameters import PARAMETERS, RISK_PARAMETERS
 from ocerl.bounds.calculator.result import Bound
-from ocerl.bounds.catalogue import Claim
+from ocerl.bounds.catalogue import StatementLike
 from ocerl.bounds.symbols import H
 from ocerl.risk.utilities import Risk
 
@@ -81,7 +81,7 @@ class Curve:
 
 
 def curve(
-    claim: Claim,
+    claim: StatementLike,
     risk: Risk | str | None = None,
     *,
     against: str,

@@ -5,7 +5,7 @@ import polars as pl
 
 from ocerl.base.arrays import Bools, Floats, Ints
 from ocerl.base.errors import InputError
-from ocerl.files.table import BLANK, Table
+from ocerl.files.table import BLANK, SourceTable
 from ocerl.mdp.step import ENDED, UNKNOWN
 
 _REGULAR = 0.9
@@ -21,7 +21,7 @@ class OrderedRows:
         timed: Whether the table says when each row happened.
     """
 
-    def __init__(self, table: Table, horizon: int | None) -> None:
+    def __init__(self, table: SourceTable, horizon: int | None) -> None:
         if "step" not in table and horizon != 1:
             raise InputError(
                 f"{table.name} has no column 'step'. If yours has another name, pass --column "

@@ -14,7 +14,7 @@ from ocerl.files.episodes import OrderedRows
 from ocerl.files.header import ColumnNames, Layout
 from ocerl.files.minari import is_minari, minari_cells
 from ocerl.files.states import Bins, States, read_states, refuse_measurements
-from ocerl.files.table import Table
+from ocerl.files.table import SourceTable
 from ocerl.mdp.log import Log
 from ocerl.mdp.log_order import in_order, require_steady, require_unsorted
 from ocerl.mdp.log_states import ColumnStates, Covariate
@@ -95,7 +95,7 @@ def read_log(
         raise InputError("there is no horizon to trim the episodes to; pass one, or drop --trim")
     with working("Reading the log"):
         source = minari_cells(source) if is_minari(source) else source
-        table = Table(source, LAYOUT if horizon else _ENDLESS_LAYOUT, columns, encoding)
+        table = SourceTable(source, LAYOUT if horizon else _ENDLESS_LAYOUT, columns, encoding)
         episodes = OrderedRows(table, horizon)
         longest = horizon or int(episodes.h.max())
         late = episodes.h > longest
@@ -162,7 +162,7 @@ def _choosers(log: Log) -> Bools:
     return np.isin(log.episode, order[:some])
 
 
-def _actions(table: Table) -> tuple[list[Any], Ints]:
+def _actions(table: SourceTable) -> tuple[list[Any], Ints]:
     if table.holds_vectors("action"):
         raise InputError(f"{table.name}: each action must be one label, not a list of numbers")
     refuse_measurements(table, "action", "each action must be one label, so round them to a few")
@@ -171,7 +171,7 @@ def _actions(table: Table) -> tuple[list[Any], Ints]:
     return labels, action
 
 
-def _propensities(table: Table) -> Floats:
+def _propensities(table: SourceTable) -> Floats:
     wanted = "give the chance with which the logger took this row's action, above 0 and at most 1"
     propensity = table.numbers("propensity", wanted)
     table.refuse_cells((propensity <= 0) | (propensity > 1), "propensity", wanted)
@@ -179,7 +179,7 @@ def _propensities(table: Table) -> Floats:
 
 
 def _within(
-    reward_range: tuple[float, float], reward: Floats, table: Table, unused: Bools
+    reward_range: tuple[float, float], reward: Floats, table: SourceTable, unused: Bools
 ) -> Floats:
     """Refuse a reward outside the range, unless it is an end of it in single precision."""
     ends = floats(reward_range, "the reward range")

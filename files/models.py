@@ -12,7 +12,7 @@ from ocerl.base.limits import checked_horizon
 from ocerl.base.progress import working
 from ocerl.files.header import ColumnNames, Layout
 from ocerl.files.labels import slips
-from ocerl.files.table import BLANK, Table
+from ocerl.files.table import BLANK, SourceTable
 from ocerl.mdp.model import MDP, Labels, Start
 from ocerl.mdp.step import ENDED
 
@@ -71,7 +71,7 @@ def read_model(
     """
     horizon = None if horizon is None else checked_horizon(horizon)
     with working("Reading the model"):
-        return _model(Table(source, LAYOUT, columns, encoding), horizon, start)
+        return _model(SourceTable(source, LAYOUT, columns, encoding), horizon, start)
 
 
 def read_terminal_value(source: Any, *, encoding: str | None = None) -> dict[Label, float]:
@@ -92,7 +92,7 @@ def read_terminal_value(source: Any, *, encoding: str | None = None) -> dict[Lab
         >>> ocerl.read_terminal_value({"state": ["new", "worn"], "value": [5, 2]})
         {'new': 5.0, 'worn': 2.0}
     """
-    table = Table(source, _VALUES, None, encoding)
+    table = SourceTable(source, _VALUES, None, encoding)
     values, (labels, (state,)) = table.numbers("value"), table.labels("state")
     first = np.unique(state, return_index=True)[1][state]
     table.refuse(
@@ -105,7 +105,7 @@ def read_terminal_value(source: Any, *, encoding: str | None = None) -> dict[Lab
     return {labels[s]: value for s, value in zip(state.tolist(), values.tolist(), strict=True)}
 
 
-def _model(table: Table, horizon: int | None, start: Start) -> MDP:
+def _model(table: SourceTable, horizon: int | None, start: Start) -> MDP:
     probability, reward = table.numbers("probability"), table.rewards()
     outside = (probability < 0) | (probability > 1 + SUM_TOLERANCE)
     table.refuse_cells(outside, "probability", "give one from 0 to 1")
@@ -141,7 +141,7 @@ def _model(table: Table, horizon: int | None, start: Start) -> MDP:
 
 
 def _refuse_misspelt_next_states(
-    table: Table, states: Labels, state: Ints, next_state: Ints
+    table: SourceTable, states: Labels, state: Ints, next_state: Ints
 ) -> None:
     """A slip in a next state would otherwise pass for a terminal state, and change the value."""
     has_rows = np.bincount(state, minlength=len(states)) > 0
@@ -157,7 +157,7 @@ def _refuse_misspelt_next_states(
 
 
 def _refuse_misspelt_states(
-    table: Table, mdp: MDP, state: Ints, action: Ints, next_state: Ints
+    table: SourceTable, mdp: MDP, state: Ints, action: Ints, next_state: Ints
 ) -> None:
     """A slip in the state of a sure outcome would take an action away from the state meant."""
     states = mdp.states
@@ -172,7 +172,7 @@ def _refuse_misspelt_states(
             table.refuse(rows, message)
 
 
-def _refuse_gaps(table: Table, mdp: MDP, step: Ints, state: Ints, next_state: Ints) -> None:
+def _refuse_gaps(table: SourceTable, mdp: MDP, step: Ints, state: Ints, next_state: Ints) -> None:
     """A state that has rows at some steps needs them at each step at which it can be reached."""
     has_rows = np.bincount(state, minlength=len(mdp.states)) > 0
     order = step.argsort(kind="stable")

@@ -10,7 +10,7 @@ import polars as pl
 from ocerl.base.arrays import Bools, Floats, Ints, whole
 from ocerl.base.errors import InputError
 from ocerl.base.labels import Label, label
-from ocerl.files.table import BLANK, MISSING, Table
+from ocerl.files.table import BLANK, MISSING, SourceTable
 from ocerl.mdp.log_checks import frozen, seldom_repeat
 from ocerl.mdp.log_states import ColumnStates, Covariate, bin_labels, checked_edges, round_edges
 
@@ -54,7 +54,7 @@ class _Part:
         return _Part(list(bin_labels(edges)), sides, self.covariate, tuple(edges))
 
 
-def read_states(table: Table, bins: Bins | None) -> States:
+def read_states(table: SourceTable, bins: Bins | None) -> States:
     """The states. With propensities they may be continuous; without, they must recur."""
     sides = [columns for side in ("state", "next_state") if (columns := table.parts(side))]
     if len(sides[-1]) != len(sides[0]):
@@ -113,7 +113,7 @@ def _joined(parts: Mapping[str, _Part], weighted: bool) -> States:
     return States(*points, covariates, bins)
 
 
-def refuse_measurements(table: Table, column: str, remedy: str) -> None:
+def refuse_measurements(table: SourceTable, column: str, remedy: str) -> None:
     """Refuse a column of real numbers that hardly repeat, where labels belong."""
     seldom = seldom_repeat(table.count_distinct(column), len(table))
     if seldom and table.is_numeric(column) and _measured(table.as_numbers(column)):
@@ -123,7 +123,7 @@ def refuse_measurements(table: Table, column: str, remedy: str) -> None:
         )
 
 
-def _refuse_measured_state(table: Table, column: str) -> None:
+def _refuse_measured_state(table: SourceTable, column: str) -> None:
     name = table.title(column)
     remedy = (
         f"bin them by --bins {name}=4 (in Python, bins={{{name!r}: 4}}), add a propensity column, "
@@ -132,7 +132,9 @@ def _refuse_measured_state(table: Table, column: str) -> None:
     refuse_measurements(table, column, remedy)
 
 
-def _choices(table: Table, bins: Bins | None, columns: dict[str, str]) -> dict[str, BinChoice]:
+def _choices(
+    table: SourceTable, bins: Bins | None, columns: dict[str, str]
+) -> dict[str, BinChoice]:
     """What was asked for each column of the state. `columns` maps the source's names to ours."""
     if bins is None:
         return {}
@@ -151,7 +153,7 @@ def _choices(table: Table, bins: Bins | None, columns: dict[str, str]) -> dict[s
     return {spelt.get(key) or spelt[key.casefold()]: choice for key, choice in bins.items()}
 
 
-def _part(table: Table, group: Sequence[str], choices: Mapping[str, BinChoice]) -> _Part:
+def _part(table: SourceTable, group: Sequence[str], choices: Mapping[str, BinChoice]) -> _Part:
     """Read one column of the state as labels, or as real numbers, which may yet be binned."""
     column, choice = group[0], choices.get(group[0])
     if choice is None and (column in choices or not table.is_numeric(column)):
@@ -166,7 +168,7 @@ def _part(table: Table, group: Sequence[str], choices: Mapping[str, BinChoice]) 
     return _Part(None, sides, Covariate(numbers))
 
 
-def _labelled(table: Table, group: Sequence[str]) -> tuple[list[Label], list[Ints]]:
+def _labelled(table: SourceTable, group: Sequence[str]) -> tuple[list[Label], list[Ints]]:
     labels, indices = table.labels(*group, missing=MISSING)
     table.check_look_alikes(labels, "state")
     return labels, indices
@@ -178,7 +180,7 @@ def _measured(numbers: Floats) -> bool:
     return real and seldom_repeat(pl.Series(numbers).n_unique(), len(numbers))
 
 
-def _next_numbers(table: Table, column: str) -> Floats:
+def _next_numbers(table: SourceTable, column: str) -> Floats:
     """A numeric column of the next state, with NaN where it is blank."""
     numbers = table.as_numbers(column)
     table.refuse_cells(~np.isfinite(numbers) & table.filled(column), column, "write a number")

@@ -33,7 +33,7 @@ _FLAGS = {
 }
 
 
-class Table:
+class SourceTable:
     """The rows of a source that are not empty. A "row" here is an index among those."""
 
     def __init__(

@@ -24,7 +24,7 @@ from ocerl.risk.utilities import Mean, Risk
 
 MAX_ATOMS = 2_000_000
 """Past this many (state, budget, return) atoms in a step, near returns share an interval."""
-MAX_WORK = 10**9
+MAX_ATOM_STEPS = 10**9
 """The most atoms × steps that are still to go."""
 _ROUGH_WORK = 2 * 10**7
 """Once the answer is a range anyway, the atoms of all steps together are about this many."""
@@ -228,7 +228,7 @@ class Walk:
         for h in progress(range(1, last + 1), "Following the returns"):
             acted = self._act(h, atoms)
             work = len(acted.mass) / trials * (steps - h)
-            require_room(work, "distinct returns × steps", remedy, limit=MAX_WORK)
+            require_room(work, "distinct returns × steps", remedy, limit=MAX_ATOM_STEPS)
             atoms = self._move(h, acted)
             over = atoms.place < 0
             if over.all() or h >= min(last, self._steps(self.resolution)):

@@ -35,7 +35,7 @@ class Sizes(NamedTuple):
     c_star: int
 
 
-class Design(NamedTuple):
+class SlackDesign(NamedTuple):
     """A base point, and three values of each size to try in turn with the others fixed."""
 
     base: Sizes
@@ -46,11 +46,11 @@ class Design(NamedTuple):
         return [self.base._replace(**{name: x}) for x in self.sweeps[name]]
 
 
-STANDARD = Design(
+STANDARD = SlackDesign(
     Sizes(K=10**16, S=16, c_star=4),
     {"K": (10**14, 10**16, 10**18), "S": (8, 16, 32), "c_star": (4, 16, 64)},
 )
-LATE = Design(
+LATE = SlackDesign(
     Sizes(K=10**18, S=8, c_star=4),
     {"K": (4 * 10**16, 2 * 10**17, 10**18), "S": (4, 8, 16), "c_star": (4, 16, 64)},
 )
@@ -74,7 +74,7 @@ class Slack:
 
     claim: str
     risk: Risk
-    design: Design
+    design: SlackDesign
     base: Measures
     exponents: dict[str, Measures]
     """NaN where a quantity is not positive."""
@@ -167,7 +167,7 @@ def slack(
     def problem_at(sizes: Sizes) -> Problem:
         return _hard_problem(chosen, theorem.objective, sizes)
 
-    def applies(design: Design) -> bool:
+    def applies(design: SlackDesign) -> bool:
         points = (point for size in design.sweeps for point in design.along(size))
         return all(theorem.bound(problem_at(p), episodes=p.K, delta=DELTA)[1] for p in points)
 

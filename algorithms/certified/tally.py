@@ -47,7 +47,7 @@ def run_numbers(starts: Ints, rows: int) -> Ints:
 
 
 @dataclass(frozen=True)
-class Tally(Columns):
+class OutcomeTally(Columns):
     """How often each outcome of each law was seen."""
 
     law: Ints

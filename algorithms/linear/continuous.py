@@ -13,7 +13,7 @@ from ocerl.algorithms.linear.features import features_at
 from ocerl.algorithms.linear.policy import FeaturePolicy
 from ocerl.algorithms.linear.q_function import QFunction
 from ocerl.algorithms.linear.run import LinearBackup, LinearRun
-from ocerl.algorithms.tabular.induction import Learned
+from ocerl.algorithms.tabular.induction import LearnedTables
 from ocerl.base.arrays import Bools, Floats, Ints
 from ocerl.base.errors import InputError
 from ocerl.base.limits import require_room
@@ -26,7 +26,7 @@ from ocerl.mdp.step import ENDED, Step
 
 
 @dataclass(frozen=True)
-class Rows:
+class RowsByStep:
     """A log regrouped by step, with each logged transition kept apart."""
 
     counts: Counts
@@ -39,7 +39,7 @@ class Rows:
     """For each step, each row's index into met[h − 1], and its action."""
 
     @classmethod
-    def of(cls, log: Log, *, shares: bool, seed: int) -> "Rows":
+    def of(cls, log: Log, *, shares: bool, seed: int) -> "RowsByStep":
         """With `shares`, each step keeps only the episodes that are dealt to it."""
         H, K = log.horizon, log.episodes
         if shares and K < H:
@@ -88,7 +88,7 @@ def _step(reward: Floats, next_state: Ints) -> Step:
 class ContinuousRun(LinearRun):
     """`features` is a function of the states, and `data` is `rows.counts`."""
 
-    rows: Rows
+    rows: RowsByStep
     _latest: dict[int, tuple[Floats, Floats]] = field(default_factory=dict)
     finest_step: ClassVar[float] = COARSE_STEP
     """Every logged state has budgets of its own, so a fine grid would be costly."""
@@ -125,7 +125,7 @@ class ContinuousRun(LinearRun):
     def _offered_features(self, h: int) -> Floats:
         return self._features(h)[0].reshape(-1, self.dimension)
 
-    def _learn(self, backup: LinearBackup, grid: BudgetGrid | None) -> Learned:
+    def _learn(self, backup: LinearBackup, grid: BudgetGrid | None) -> LearnedTables:
         def choose(h: int, Q: QFunction) -> tuple[Floats, None]:
             return Q.values(self._features(h)[0]), None
 
@@ -149,4 +149,4 @@ class ContinuousRun(LinearRun):
             grid=grid,
             initial=int(values.argmax()),
         )
-        return Learned(policy, values.max(), (), blind)
+        return LearnedTables(policy, values.max(), (), blind)

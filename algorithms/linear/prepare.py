@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from ocerl.algorithms.linear.continuous import ContinuousRun, Rows
+from ocerl.algorithms.linear.continuous import ContinuousRun, RowsByStep
 from ocerl.algorithms.linear.features import (
     Features,
     one_hot,
@@ -47,7 +47,7 @@ def prepare(
     if isinstance(data, Log) and callable(features):
         require_unit_rewards(algorithm, data.reward)
         A, d = sizes_of(features, data.states)
-        rows = Rows.of(with_all_actions(data, A), shares=shares, seed=settings.get("seed", 0))
+        rows = RowsByStep.of(with_all_actions(data, A), shares=shares, seed=settings.get("seed", 0))
         given |= {"features": features, "dimension": d, "rows": rows}
         return ContinuousRun(algorithm, rows.counts, risk, **given)
     data, table = (data, one_hot(data)) if features is None else tabulated(data, features)

@@ -13,7 +13,7 @@ from ocerl.algorithms.linear.assumptions import (
 )
 from ocerl.algorithms.linear.policy import credit_tables
 from ocerl.algorithms.linear.q_function import QFunction
-from ocerl.algorithms.tabular.induction import BaseRun, Learned, refutation
+from ocerl.algorithms.tabular.induction import BaseRun, LearnedTables, refutation
 from ocerl.base.arrays import Floats
 from ocerl.base.errors import InputError
 from ocerl.mdp.linear_regression import Ridge
@@ -151,7 +151,7 @@ class LinearRun(BaseRun):
         rows: Floats = self.features[self.data.step(h).allowed]
         return rows
 
-    def _learn(self, backup: LinearBackup, grid: BudgetGrid | None) -> Learned:
+    def _learn(self, backup: LinearBackup, grid: BudgetGrid | None) -> LearnedTables:
         functions: list[QFunction] = []
 
         def tabulate(h: int, V: Floats) -> Floats:

@@ -39,7 +39,7 @@ class RunSettings(TypedDict, total=False):
     bonus_scale: float
 
 
-class Learned(NamedTuple):
+class LearnedTables(NamedTuple):
     """What the induction gives, before anything is promised of it."""
 
     policy: Policy
@@ -143,13 +143,13 @@ class BaseRun:
         grid.require_room(H, math.prod(self.data.batch) * S * A, work=MAX_CELLS)
         return grid
 
-    def learn_dynamic(self, backup: TableBackup) -> Learned:
+    def learn_dynamic(self, backup: TableBackup) -> LearnedTables:
         """Greedy induction from V̂_{H+1} = 0."""
         q, table, V, blind = self.induct(np.zeros(self.data.start.shape), backup, self._greedy())
         value = self.risk.solve(V, self.data.start / self.data.episodes)[0]
-        return Learned(MarkovPolicy(table=table, **self._labels("dynamic")), value, q, blind)
+        return LearnedTables(MarkovPolicy(table=table, **self._labels("dynamic")), value, q, blind)
 
-    def learn_static(self, grid: BudgetGrid, backup: TableBackup) -> Learned:
+    def learn_static(self, grid: BudgetGrid, backup: TableBackup) -> LearnedTables:
         """Greedy induction from V̂_{H+1}(s, b) = u(−b); then b̂₁ maximises b + V̂₁."""
         data, H = self.data, self.data.horizon
         last = self.u(-grid.budgets(H + 1))[:, None]
@@ -158,7 +158,7 @@ class BaseRun:
         values = grid.budgets(1) + (V @ (data.start / data.episodes)[..., None])[..., 0]
         labels = self._labels("static")
         policy = BudgetPolicy.on_grid(grid, table=table, place=values.argmax(-1), **labels)
-        return Learned(policy, values.max(axis=-1), q, blind)
+        return LearnedTables(policy, values.max(axis=-1), q, blind)
 
     def induct(
         self,
@@ -195,7 +195,7 @@ class BaseRun:
         }
 
     def result(
-        self, kind: type[Result], learned: Learned, guarantee: str, *, valid: bool, **own: Any
+        self, kind: type[Result], learned: LearnedTables, guarantee: str, *, valid: bool, **own: Any
     ) -> Result:
         """A `Fit` of this kind, with its `own` fields. A departure voids the guarantee."""
         value = np.asarray(learned.value)[()]

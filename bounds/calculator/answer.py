@@ -9,7 +9,7 @@ import sympy as sp
 
 from ocerl.bounds.calculator.numbers import jsonable
 from ocerl.bounds.calculator.parameters import PARAMETERS, RISK_PARAMETERS, keyword
-from ocerl.bounds.calculator.question import Question
+from ocerl.bounds.calculator.question import BoundQuestion
 from ocerl.bounds.calculator.reading import Reading
 from ocerl.bounds.verdict import Verdict
 
@@ -25,7 +25,7 @@ class Answer:
     """
 
     claim: str
-    question: Question
+    question: BoundQuestion
     claimed: Reading
     relied: Reading
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from ocerl.base.errors import InputError
 from ocerl.bounds import catalogue
 from ocerl.bounds.calculator.parameters import read_risk, read_values
-from ocerl.bounds.calculator.question import Question
+from ocerl.bounds.calculator.question import BoundQuestion
 from ocerl.bounds.calculator.reading import Reading
 from ocerl.bounds.calculator.result import Bound, tightest
 from ocerl.bounds.statement import Statement
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 def bound(
-    claim: catalogue.Claim,
+    claim: catalogue.StatementLike,
     risk: Risk | str | None = None,
     *,
     objective: str | None = None,
@@ -30,7 +30,7 @@ def bound(
     logging_policy: MarkovPolicy | None = None,
     one_hot: bool = False,
     random_rewards: bool = False,
-    theorems: Iterable[catalogue.Claim] = (),
+    theorems: Iterable[catalogue.StatementLike] = (),
     **parameters: Any,
 ) -> Bound:
     """Evaluate a theorem's bound on the suboptimality, and the repair to rely on in its place.
@@ -87,7 +87,7 @@ def bound(
 
 
 def ask(
-    claim: catalogue.Claim,
+    claim: catalogue.StatementLike,
     risk: Risk | str | None,
     *,
     objective: str | None = None,
@@ -95,9 +95,9 @@ def ask(
     logging_policy: MarkovPolicy | None = None,
     one_hot: bool = False,
     random_rewards: bool = False,
-    theorems: Iterable[catalogue.Claim] = (),
+    theorems: Iterable[catalogue.StatementLike] = (),
     **parameters: Any,
-) -> tuple[Statement | None, Question]:
+) -> tuple[Statement | None, BoundQuestion]:
     """Check the arguments of `bound`. The statement is None if the best one is asked for."""
     for name, flag in {"one_hot": one_hot, "random_rewards": random_rewards}.items():
         if flag not in (True, False):
@@ -117,10 +117,10 @@ def ask(
     elif logging_policy is not None:
         raise InputError("a logging policy acts on a model; pass the model too")
     objective = None if objective is None else checked_objective(objective)
-    return statement, Question(chosen, objective, values, known, one_hot, random_rewards, own)
+    return statement, BoundQuestion(chosen, objective, values, known, one_hot, random_rewards, own)
 
 
-def contenders(question: Question, *, counting: bool = False) -> list[Reading]:
+def contenders(question: BoundQuestion, *, counting: bool = False) -> list[Reading]:
     """The upper bounds that hold and lack nothing, or nothing but K if episodes are counted."""
     risk, free = question.risk, {K.name} if counting else set()
     if not (question.objective or (risk and risk.time_consistent)):

@@ -122,7 +122,11 @@ class EpisodesNeeded(Answer):
 
 
 def episodes_needed(
-    claim: catalogue.Claim, risk: Risk | str | None = None, *, target: float, **parameters: Any
+    claim: catalogue.StatementLike,
+    risk: Risk | str | None = None,
+    *,
+    target: float,
+    **parameters: Any,
 ) -> EpisodesNeeded:
     """Find the least number of episodes at which a valid bound is within a target.
 

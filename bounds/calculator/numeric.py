@@ -26,7 +26,7 @@ from ocerl.risk.utilities import Risk
 DIGITS = 60
 LONGEST_PRECISE_SUM = 200
 """A longer sum over h is made in floats, unless a term overflows or underflows."""
-MAX_HORIZON = 10**6
+MAX_SUMMED_STEPS = 10**6
 MAX_HORIZON_BEYOND_FLOATS = 10**5
 MAX_GRID_TERMS = 10**9
 _BLOCK = 1 << 15
@@ -246,8 +246,8 @@ def _fold(operation: Any, operands: Iterable[Any]) -> Any:
 
 
 def _steps(horizon: Any) -> Floats:
-    if horizon > MAX_HORIZON:
-        raise LimitError(f"sums over the steps stop at H = {MAX_HORIZON:,}; pass a smaller H")
+    if horizon > MAX_SUMMED_STEPS:
+        raise LimitError(f"sums over the steps stop at H = {MAX_SUMMED_STEPS:,}; pass a smaller H")
     return np.arange(1.0, int(horizon) + 1)
 
 

@@ -45,7 +45,7 @@ _LOWER_DEFAULTS = {n_star: S * A, c_dagger: c_star}
 
 
 @dataclass(frozen=True)
-class Question:
+class BoundQuestion:
     """A risk, an objective, checked values, and perhaps a model and theorems of the user's own."""
 
     risk: Risk | None
@@ -63,7 +63,7 @@ class Question:
         stated = frozenset([DETERMINISTIC_REWARDS] if random else [])
         return stated | self.model.broken if self.model else stated
 
-    def read(self, claim: catalogue.Claim) -> Reading:
+    def read(self, claim: catalogue.StatementLike) -> Reading:
         """A statement in its form for this risk, objective and measure of coverage."""
         general = catalogue.statement(claim, self.theorems)
         statement = general.under(self.risk, self.objective)
@@ -135,7 +135,7 @@ class Question:
         if not (linear or few_pairs or c_clipped in self.values):
             yield from self.rivals("lower", self.objective or statement.objective)
 
-    def _variants(self, statement: Statement) -> Iterator[Question]:
+    def _variants(self, statement: Statement) -> Iterator[BoundQuestion]:
         """This question, as it can be put to a rival: a lower bound is tried at its best shape."""
         values = dict(self.values)
         if RANDOM_REWARDS in statement.assumptions and DETERMINISTIC_REWARDS not in self.broken:

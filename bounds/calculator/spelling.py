@@ -14,7 +14,7 @@ import sympy as sp
 from ocerl.base.errors import InputError, LimitError
 from ocerl.bounds.symbols import A, H, K, S, d
 
-MAX_EXPONENT = 1000
+MAX_POWER_OF_TEN = 1000
 _MAX_CHARACTERS, _MAX_POWER = 40, 10
 _SIZES = {size.name: size for size in (H, S, A, K, d)}
 _OPERATORS = {
@@ -34,11 +34,11 @@ def exact(name: str, value: Any) -> sp.Rational:
     """The number that `value` spells, so that 0.1 is 1/10 and 1e30 is 10³⁰."""
     try:
         text = str(value.evalf(30) if isinstance(value, sp.Expr) and value.args else value)
-        if any(abs(Decimal(part).adjusted()) > MAX_EXPONENT for part in text.split("/")):
+        if any(abs(Decimal(part).adjusted()) > MAX_POWER_OF_TEN for part in text.split("/")):
             raise OverflowError
         return sp.Rational(Fraction(text))
     except OverflowError:
-        raise LimitError(f"{name} must lie within 1e±{MAX_EXPONENT}, not at {value}") from None
+        raise LimitError(f"{name} must lie within 1e±{MAX_POWER_OF_TEN}, not at {value}") from None
     except (ValueError, ArithmeticError):
         raise InputError(f"{name} must be a number such as 0.05 or 1e6, not {value!r}") from None
 

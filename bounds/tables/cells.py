@@ -37,11 +37,11 @@ class Styled(str):
         return styled
 
 
-Cell = tuple[str | Math, ...]
+TableCell = tuple[str | Math, ...]
 """Pieces to be set one after the other. A string is text, whatever characters it holds."""
 
 
-def cell(*pieces: str | Math | sp.Basic) -> Cell:
+def cell(*pieces: str | Math | sp.Basic) -> TableCell:
     """A cell in which each sympy expression is typeset."""
     return tuple(
         _typeset(unnamed(piece)) if isinstance(piece, sp.Basic) else piece for piece in pieces
@@ -52,7 +52,7 @@ def _typeset(formula: sp.Basic) -> Math:
     return Math(to_latex(formula), str(formula))
 
 
-def row(*contents: str | Math | sp.Basic | Cell) -> tuple[Cell, ...]:
+def row(*contents: str | Math | sp.Basic | TableCell) -> tuple[TableCell, ...]:
     """A cell for each of the contents; a tuple is a cell already."""
     return tuple(each if isinstance(each, tuple) else cell(each) for each in contents)
 
@@ -87,7 +87,7 @@ def verdict(found: Verdict) -> str:
     return Styled.of(found.value, latex=rf"\textbf{{{loud}}}", markdown=f"**{loud}**")
 
 
-def judged(statement: Statement, rate: sp.Expr | Math) -> Cell:
+def judged(statement: Statement, rate: sp.Expr | Math) -> TableCell:
     """A statement's rate or count. One that is not to be relied on says so, in its own cell."""
     if statement.sound:
         return cell(rate)

@@ -13,7 +13,7 @@ from ocerl.bounds.calculator.episodes import episodes_needed
 from ocerl.bounds.calculator.numbers import rounded, scientific
 from ocerl.bounds.calculator.parameters import PARAMETERS
 from ocerl.bounds.symbols import outcomes
-from ocerl.bounds.tables.cells import Cell, Math, cell, judged, row, theorem
+from ocerl.bounds.tables.cells import Math, TableCell, cell, judged, row, theorem
 from ocerl.bounds.tables.formats import Table
 from ocerl.bounds.tables.rates import Risks, Theorems, forms_for, listed
 from ocerl.risk.spelling import parse_risk
@@ -65,12 +65,12 @@ def episodes(*, risk: Risks = _RISKS, theorems: Theorems = (), **sizes: Any) -> 
 
 def _counts(
     risk: Risk, theorems: Theorems, *, target: Any, **setting: Any
-) -> Iterator[tuple[Cell, ...]]:
+) -> Iterator[tuple[TableCell, ...]]:
     """A row for each upper bound about this risk that holds, or is the user's own."""
     own = {each.id for each in map(catalogue.statement, theorems)}
     offered = [each for each in catalogue.statements(theorems) if each.sound or each.id in own]
     upper = [each for each in offered if each.side == "upper"]
-    necessary: dict[tuple[str, bool], tuple[Cell, ...]] = {}
+    necessary: dict[tuple[str, bool], tuple[TableCell, ...]] = {}
     for each in (form for statement in upper for form in forms_for(statement, risk)):
         if each.parts.has(outcomes) and "outcomes" not in setting:
             continue

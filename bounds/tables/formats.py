@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from ocerl.base.errors import InputError
 from ocerl.bounds.calculator.notation import escaped
 from ocerl.bounds.papers import Paper
-from ocerl.bounds.tables.cells import Cell, Math, Styled, in_markdown
+from ocerl.bounds.tables.cells import Math, Styled, TableCell, in_markdown
 
 _PACKAGES = r"\usepackage{amsmath,amssymb,array,booktabs,graphicx}"
 _ROWS_A_PAGE = 12
@@ -25,9 +25,9 @@ class Table:
 
     name: str
     title: str
-    caption: Cell
-    columns: tuple[Cell, ...]
-    rows: tuple[tuple[Cell, ...], ...]
+    caption: TableCell
+    columns: tuple[TableCell, ...]
+    rows: tuple[tuple[TableCell, ...], ...]
 
     @property
     def papers(self) -> tuple[Paper, ...]:
@@ -151,7 +151,7 @@ def bibliography(papers: Sequence[Paper]) -> str:
     return "\n".join(f"{each.bibtex}\n" for each in sorted(set(papers), key=lambda x: x.key))
 
 
-def plain(cell: Cell) -> str:
+def plain(cell: TableCell) -> str:
     """A cell as one line of text."""
     return _line([piece.plain if isinstance(piece, Math) else piece for piece in cell])
 
@@ -160,7 +160,7 @@ def _line(pieces: list[str]) -> str:
     return " ".join("".join(pieces).split())
 
 
-def _markdown(cell: Cell) -> str:
+def _markdown(cell: TableCell) -> str:
     def written(piece: str | Math) -> str:
         if not isinstance(piece, Math):
             return piece.markdown if isinstance(piece, Styled) else in_markdown(piece)
@@ -171,7 +171,7 @@ def _markdown(cell: Cell) -> str:
     return _line(list(map(written, cell)))
 
 
-def _latex(cell: Cell, *, large: bool = False) -> str:
+def _latex(cell: TableCell, *, large: bool = False) -> str:
     style = r"\displaystyle " * large
 
     def written(piece: str | Math) -> str:
@@ -182,7 +182,7 @@ def _latex(cell: Cell, *, large: bool = False) -> str:
     return _line(list(map(written, cell)))
 
 
-def _column_type(column: tuple[Cell, ...]) -> str:
+def _column_type(column: tuple[TableCell, ...]) -> str:
     """Long text is wrapped. A formula cannot be, so its column is as wide as it needs."""
     if any(isinstance(piece, Math) for cell in column[1:] for piece in cell):
         return "l"
@@ -190,7 +190,7 @@ def _column_type(column: tuple[Cell, ...]) -> str:
     return r">{\raggedright\arraybackslash}p{2.6cm}" if longest > _WRAPPED else "l"
 
 
-def _spreadsheet(cell: Cell) -> str:
+def _spreadsheet(cell: TableCell) -> str:
     """A spreadsheet would run a cell that starts like a formula; an apostrophe keeps it text."""
     text = plain(cell)
     return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text

@@ -23,7 +23,7 @@ RISKS: dict[str, Risk] = {
 _NO_GRID = {epsilon: 0, rounding: 0}
 
 
-def rate(claim: catalogue.Claim, risk: Risk, **coverage: Any) -> sp.Expr:
+def rate(claim: catalogue.StatementLike, risk: Risk, **coverage: Any) -> sp.Expr:
     """A statement's own rate, constants and all, without its budget grid and its terms in 1/K.
 
     A lower bound is taken at C* ≤ A, with no rounding of sizes, and where it is strongest.

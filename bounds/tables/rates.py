@@ -15,13 +15,13 @@ from ocerl.bounds.calculator.orders import Regime
 from ocerl.bounds.calculator.parameters import read_risk
 from ocerl.bounds.statement import Statement
 from ocerl.bounds.symbols import S, c_dagger, c_star, epsilon, kappa, n_star, outcomes
-from ocerl.bounds.tables.cells import Cell, Math, cell, judged, row, theorem, verdict
+from ocerl.bounds.tables.cells import Math, TableCell, cell, judged, row, theorem, verdict
 from ocerl.bounds.tables.formats import Table
 from ocerl.bounds.tables.growth import RISKS, leading_order
 from ocerl.risk.utilities import Risk
 
 Risks = Risk | str | Sequence[Risk | str]
-Theorems = Iterable[catalogue.Claim]
+Theorems = Iterable[catalogue.StatementLike]
 
 UNRELIABLE = "A rate whose verdict is not “holds” must not be relied on. "
 STEEP = "α ≤ 1/2, |β| ≥ 1 and c ≥ 1"
@@ -41,7 +41,7 @@ def forms_for(statement: Statement, risk: Risk | None) -> list[Statement]:
     return list({form.objective: form for form in forms if form}.values())
 
 
-def legend(formulas: Iterable[sp.Basic]) -> Cell:
+def legend(formulas: Iterable[sp.Basic]) -> TableCell:
     """A sentence that defines each symbol of these formulas."""
     whole = sp.Tuple(*formulas)
     used = whole.atoms(sp.Symbol) | {each.func for each in whole.atoms(sp.Function)}

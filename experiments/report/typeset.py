@@ -7,7 +7,7 @@ from markdown_it import MarkdownIt
 from markupsafe import Markup, escape
 
 from ocerl.bounds.statement import Statement
-from ocerl.bounds.tables.cells import Cell, Math, Styled
+from ocerl.bounds.tables.cells import Math, Styled, TableCell
 from ocerl.bounds.tables.formats import Table
 from ocerl.experiments.report.mathml import mathml, widest
 from ocerl.experiments.report.mentions import pieces
@@ -39,7 +39,7 @@ def _script(match: re.Match[str]) -> str:
     return f"<{tag}>{_SCRIPT.sub(_script, inside)}</{tag}>"
 
 
-def cell(content: Cell, bounds: Mapping[str, Statement], *, large: bool = False) -> Markup:
+def cell(content: TableCell, bounds: Mapping[str, Statement], *, large: bool = False) -> Markup:
     """A table's cell, in which each of the `bounds` is named and linked to its claim."""
 
     def written(piece: str | Math) -> Markup:

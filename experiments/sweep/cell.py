@@ -25,7 +25,7 @@ _THREAD_POOLS = ThreadpoolController()
 
 
 @dataclass(frozen=True)
-class Instance:
+class InstanceSetting:
     """A model and how it is logged. `identity` changes whenever either does."""
 
     label: str
@@ -58,7 +58,7 @@ class LearnerSetting:
 class Cell:
     """All that one row depends on."""
 
-    instance: Instance
+    instance: InstanceSetting
     learner: LearnerSetting
     risk: str
     episodes: int
@@ -144,6 +144,6 @@ class Cell:
 
 
 @lru_cache(maxsize=64)
-def _optimum(instance: Instance, risk: str, objective: str, discount: float | None) -> Value:
+def _optimum(instance: InstanceSetting, risk: str, objective: str, discount: float | None) -> Value:
     best = plan(instance.mdp, risk, objective=objective, discount=discount)
     return Value(best.value, best.upper)

@@ -15,7 +15,7 @@ from ocerl.algorithms.learners import learner_named
 from ocerl.base.arrays import floats, require_delta, whole
 from ocerl.base.errors import InputError, OcerlError
 from ocerl.base.limits import MAX_EPISODES, require_room
-from ocerl.experiments.sweep.cell import Cell, Instance, LearnerSetting
+from ocerl.experiments.sweep.cell import Cell, InstanceSetting, LearnerSetting
 from ocerl.files.atomic import StrPath, expanded
 from ocerl.files.models import read_model
 from ocerl.files.opening import read_text
@@ -127,7 +127,7 @@ def _learner(entry: dict[str, Any]) -> LearnerSetting:
     return replace(setting, version=2, former=former if alike else None)
 
 
-def _instances(entry: dict[str, Any], folder: Path, sizes: list[int]) -> dict[int, Instance]:
+def _instances(entry: dict[str, Any], folder: Path, sizes: list[int]) -> dict[int, InstanceSetting]:
     """The instance for each count of episodes, on which only a hard family depends."""
     label, stated_range = entry.pop("label", None), entry.pop("reward_range", None)
     build: Callable[..., Any]
@@ -141,13 +141,13 @@ def _instances(entry: dict[str, Any], folder: Path, sizes: list[int]) -> dict[in
     takes = list(inspect.signature(build).parameters)[len(arguments) :]
     _refuse_unknown(entry, takes, name)
 
-    def instance(**settings: Any) -> Instance:
+    def instance(**settings: Any) -> InstanceSetting:
         inspect.signature(build).bind(*arguments, **settings)
         built: Any = build(*arguments, **settings)
         mdp, logging = (built, None) if isinstance(built, MDP) else (built.mdp, built.logging)
         reward_range = _reward_range(stated_range, *mdp.rewards[[0, -1]].tolist())
         identity = ascii((name, *map(_digest, arguments), sorted(settings.items()), reward_range))
-        return Instance(_label(label, name, entry), identity, mdp, logging, reward_range)
+        return InstanceSetting(_label(label, name, entry), identity, mdp, logging, reward_range)
 
     if "K" in takes and "K" not in entry:
         return {K: instance(**entry, K=K) for K in sizes}

@@ -112,7 +112,7 @@ def _near_step(step: Step, reach: float) -> NearStep:
 
 
 @dataclass(frozen=True, eq=False)
-class Solution:
+class BudgetSolution:
     """What one induction found."""
 
     induction: "BudgetInduction"
@@ -241,7 +241,7 @@ class BudgetInduction:
         worst = problem.near_objective.remaining(problem.horizon - self.steps, problem.rewards)[0]
         return float(problem.best_mean(h).max() - problem.objective.weight(h) * worst)
 
-    def solve(self, u: UtilityFunction | None = None, *, up: bool = False) -> Solution:
+    def solve(self, u: UtilityFunction | None = None, *, up: bool = False) -> BudgetSolution:
         """Run the induction. `u` replaces the risk's utility, and may add leading axes."""
         problem, mdp = self.problem, self.problem.mdp
         utility, (low, high) = u or problem.objective.risk.u, self.windows
@@ -274,7 +274,7 @@ class BudgetInduction:
         tables = []
         for stage in backward_induction(self.steps, terminal, backup, choose):
             tables.append(stage.choice)
-        return Solution(self, self.budgets(1) + stage.V @ mdp.start, tables[::-1])
+        return BudgetSolution(self, self.budgets(1) + stage.V @ mdp.start, tables[::-1])
 
     def _widened(self, V: Floats, h: int, first: int, size: int) -> Floats:
         """V of step h on `size` budgets from j = `first`. Only CVaR's lie beyond the window."""
@@ -286,7 +286,7 @@ class BudgetInduction:
         wide: Floats = V.swapaxes(-1, -2).take(places, axis=-1, mode="clip") + beyond
         return wide.swapaxes(-1, -2)
 
-    def policy(self, solution: Solution) -> BudgetPolicy:
+    def policy(self, solution: BudgetSolution) -> BudgetPolicy:
         """The policy of a solution, from its best first budget."""
         problem, mdp, tables = self.problem, self.problem.mdp, solution.tables
         if (problem.far < 0).any():  # a far penalty leaves a budget past the table's last row

@@ -21,7 +21,7 @@ _FAR = 2.0**45
 """More grid steps than any table has. Larger rewards count as this many, so sums stay in range."""
 MAX_OVERDRAFT = 1e-3
 """The most, in grid steps, by which `spent_units` exceeds a reward."""
-MAX_WORK = 10 * MAX_CELLS
+MAX_GRID_WORK = 10 * MAX_CELLS
 """The most budgets × states × actions, summed over the steps."""
 
 
@@ -122,7 +122,7 @@ class BudgetGrid:
         """The budgets at step h."""
         return self.offset + self.unit * (self.first(h) + np.arange(self.size(h)))
 
-    def require_room(self, horizon: int, pairs: int, *, work: int = MAX_WORK) -> None:
+    def require_room(self, horizon: int, pairs: int, *, work: int = MAX_GRID_WORK) -> None:
         """Refuse a grid that is too fine for this many states × actions."""
         table, remedy = "budgets × states × actions", "use a larger epsilon or a shorter horizon"
         require_room(self.size(horizon + 1) * pairs, table, remedy)

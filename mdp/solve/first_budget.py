@@ -13,14 +13,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ocerl.base.arrays import Floats
-from ocerl.mdp.solve.budget_induction import BudgetInduction, Solution
+from ocerl.mdp.solve.budget_induction import BudgetInduction, BudgetSolution
 from ocerl.risk.utilities import MeanVariance
 
 _CURVATURE_ROUNDS = 40
 """A search by curvature that takes longer than this is slower than one by tangents."""
 
 
-def best_first_budget(lattice: BudgetInduction) -> Solution:
+def best_first_budget(lattice: BudgetInduction) -> BudgetSolution:
     """The solution at the best of all real first budgets."""
     risk = lattice.problem.objective.risk
     found = _by_curvature(lattice, float(risk.c)) if isinstance(risk, MeanVariance) else None
@@ -32,7 +32,7 @@ def _tolerance(lattice: BudgetInduction, best: float) -> float:
     return max(1e-11 * min(lattice.unit * (lattice.high - lattice.low + 1), 50), 1e-14 * abs(best))
 
 
-def _by_curvature(lattice: BudgetInduction, c: float) -> Solution | None:
+def _by_curvature(lattice: BudgetInduction, c: float) -> BudgetSolution | None:
     """For mean-variance, f(b) + cb² is convex, so f lies under a parabola through any two points.
 
     The parabola is f itself where one policy stays optimal and u's cap does not bind. If the cap
@@ -73,7 +73,7 @@ class _Stretch(NamedTuple):
     high: int
 
 
-def _by_tangents(lattice: BudgetInduction) -> Solution:
+def _by_tangents(lattice: BudgetInduction) -> BudgetSolution:
     """Any u lies under its tangents, and they give a convex ceiling for f around a budget.
 
     The ceiling lies under its own chords, so each induction rules out the part of a stretch where

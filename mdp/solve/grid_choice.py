@@ -8,7 +8,7 @@ import numpy as np
 from ocerl.base.errors import LimitError
 from ocerl.base.limits import MAX_CELLS, MAX_HORIZON, require_room
 from ocerl.mdp.solve.budget_induction import BudgetInduction, StaticProblem
-from ocerl.mdp.solve.budgets import MAX_WORK, units
+from ocerl.mdp.solve.budgets import MAX_GRID_WORK, units
 
 _GRID_WORK = 500_000_000
 """Without a lattice, the grid is as fine as this many budgets × states × actions in all allow."""
@@ -76,7 +76,8 @@ def _spare_room(induction: BudgetInduction) -> float:
     if induction.steps > MAX_HORIZON:
         return 0
     return min(
-        MAX_CELLS / (induction.sizes.max() * induction.problem.width), MAX_WORK / induction.work
+        MAX_CELLS / (induction.sizes.max() * induction.problem.width),
+        MAX_GRID_WORK / induction.work,
     )
 
 
@@ -90,5 +91,5 @@ def _require_room(coarsest: BudgetInduction) -> None:
         longest = int(0.9 * coarsest.steps * math.sqrt(_spare_room(coarsest)))
         remedy = f"shorten the horizon to {longest:,}, {others}"
     table = "even on the coarsest grid, budgets × states × actions"
-    require_room(coarsest.work, f"{table} over all steps", remedy, limit=MAX_WORK)
+    require_room(coarsest.work, f"{table} over all steps", remedy, limit=MAX_GRID_WORK)
     require_room(coarsest.sizes.max() * coarsest.problem.width, table, remedy)

@@ -15,7 +15,7 @@ from ocerl.mdp.solve.planning import plan
 from ocerl.risk.spelling import parse_risk
 from ocerl.risk.utilities import CVaR, Risk
 
-MAX_WORK = 2 * 10**9
+MAX_TILT_WORK = 2 * 10**9
 _BLOCK = 2**22
 """Goals are taken in blocks of about this many goals × outcomes, which bounds the memory."""
 
@@ -56,7 +56,7 @@ def tilted_coverage(
     risk.require_oce("the tilted coverage")
     outcomes = sum(step.laws.weights.size for step in mdp.steps)
     work = "steps × states × the outcomes of all steps"
-    require_room(H * S * outcomes, work, "pass c_dagger yourself", limit=MAX_WORK)
+    require_room(H * S * outcomes, work, "pass c_dagger yourself", limit=MAX_TILT_WORK)
     require_room(H * S * S, "steps × states²", "pass c_dagger yourself")
     policy = (target or plan(mdp, risk, objective="dynamic").policy).on(mdp)
     assert isinstance(policy, MarkovPolicy)

@@ -12,7 +12,7 @@ from scipy.special import rel_entr
 import ocerl
 from ocerl.algorithms.certified.confidence import binomial, model, sets
 from ocerl.algorithms.certified.question import Question
-from ocerl.algorithms.certified.tally import Tally
+from ocerl.algorithms.certified.tally import OutcomeTally
 from ocerl.mdp.step import ENDED, UNKNOWN
 
 
@@ -93,7 +93,9 @@ def test_a_pair_shares_its_level_as_the_table_says(monkeypatch, arrivals, varied
     bands = levels_passed(monkeypatch, sets, "reward_bands", 2)
     cuts = levels_passed(monkeypatch, sets, "upper_limit", 2)
     ones = np.ones(600, dtype=np.int64)
-    rows = Tally(0 * ones, np.resize(arrivals, 600), varied * np.arange(600.0), ones, ones, ones)
+    rows = OutcomeTally(
+        0 * ones, np.resize(arrivals, 600), varied * np.arange(600.0), ones, ones, ones
+    )
     sets.confidence_cells(rows.distinct(), np.ones(1), lowest=0, anytime=False)
     assert [x[0] for x in unseen] == pytest.approx(0.6 * np.array(expected))
     assert intervals[-1][0] == pytest.approx(0.3 * expected[-1])
@@ -105,7 +107,7 @@ def test_a_pair_shares_its_level_as_the_table_says(monkeypatch, arrivals, varied
 @pytest.mark.parametrize("anytime", [False, True])
 def test_a_band_has_lemma_5s_level(monkeypatch, anytime):
     levels, ones = levels_passed(monkeypatch, sets, "lower_limit", 2), np.ones(100, dtype=np.int64)
-    rows = Tally(0 * ones, 0 * ones, np.arange(100.0), ones, ones, ones)
+    rows = OutcomeTally(0 * ones, 0 * ones, np.arange(100.0), ones, ones, ones)
     sets.reward_bands(rows, np.array([100.0]), np.ones(1), 0, anytime)
     assert levels[0] == pytest.approx(1 / 64 / (6 * 7 if anytime else 1))
 

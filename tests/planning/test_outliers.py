@@ -84,7 +84,7 @@ def test_the_dynamic_value_of_a_budget_policy_ignores_a_penalty_that_it_avoids(m
 @pytest.mark.parametrize("discount", [1, 0.5])
 def test_huge_rewards_that_may_be_paid_against_enumeration(far, seed, discount, monkeypatch):
     monkeypatch.setattr("ocerl.mdp.solve.grid_choice._MOST_LEVELS", 100)
-    monkeypatch.setattr("ocerl.mdp.solve.grid_choice.MAX_WORK", 10**6)
+    monkeypatch.setattr("ocerl.mdp.solve.grid_choice.MAX_GRID_WORK", 10**6)
     rng = np.random.default_rng(seed)
     outcomes = Tree.drawn(rng, [-1, 0, 0.5, 1.5] * len(far) + far).outcomes
     tree = Tree(outcomes, discount, (0, far[0] * (seed == 0)))
@@ -169,7 +169,7 @@ def test_a_horizon_too_long_for_any_grid_is_refused_with_one_that_fits(machine, 
 
 
 def test_too_fine_an_epsilon_is_refused_with_one_that_fits(machine, monkeypatch):
-    monkeypatch.setattr("ocerl.mdp.solve.grid_choice.MAX_WORK", 100_000)
+    monkeypatch.setattr("ocerl.mdp.solve.grid_choice.MAX_GRID_WORK", 100_000)
     with pytest.raises(LimitError, match="too fine") as refusal:
         ocerl.plan(machine(), "cvar:0.1", objective="static", epsilon=1e-300)
     epsilon = float(re.search(r"about (\S+)", str(refusal.value))[1])
@@ -178,7 +178,7 @@ def test_too_fine_an_epsilon_is_refused_with_one_that_fits(machine, monkeypatch)
 
 
 def test_too_many_returns_for_the_steps_left_are_refused(machine, monkeypatch):
-    monkeypatch.setattr("ocerl.mdp.returns.MAX_WORK", 10**5)
+    monkeypatch.setattr("ocerl.mdp.returns.MAX_ATOM_STEPS", 10**5)
     mdp = machine(horizon=1000)
     with pytest.raises(LimitError, match="distinct returns × steps"):
         ocerl.evaluate(mdp, MarkovPolicy.uniform(mdp), "cvar:0.1", objective="static")

@@ -25,7 +25,7 @@ from ocerl.verify.claim import (
     Power,
     Severity,
 )
-from ocerl.verify.entropic.exponential import SAME_Q, Space
+from ocerl.verify.entropic.exponential import SAME_Q, ExponentialSpace
 from ocerl.verify.entropic.models import (
     SIGNS,
 )
@@ -43,7 +43,7 @@ def _coefficients(rng: np.random.Generator, *, weighted: bool, as_printed: bool 
         )
         trials = Trials.of(Problem(model, risk, "dynamic"), rng, episodes=K, n=20)
         space, step, phi = (
-            Space.of(trials.problem),
+            ExponentialSpace.of(trials.problem),
             trials.data.step(1),
             model.features.reshape(-1, d),
         )
@@ -87,7 +87,7 @@ def _lipschitz(rng: np.random.Generator) -> Sides:
     phi = rng.normal(size=(8, 2, d))
     phi /= np.linalg.norm(phi, axis=-1, keepdims=True)
     for beta, moved in product((-0.7, 0.7), (*np.eye(3), np.ones(3))):
-        space = Space(beta, H)
+        space = ExponentialSpace(beta, H)
         theta, w, root = (
             size * (rng.normal(size=(n, *shape)) + 0.1 * step * rng.normal(size=(2, n, *shape)))
             for step, size, shape in zip(moved, (0.5, 2, 0.3), ((d,), (d,), (d, d)), strict=True)

@@ -11,7 +11,7 @@ from ocerl.verify.claim import (
     Form,
     Power,
 )
-from ocerl.verify.entropic.exponential import Space, Stage, mean, stages
+from ocerl.verify.entropic.exponential import ExponentialSpace, RedoneStep, mean, stages
 from ocerl.verify.entropic.models import SMALL_PROBLEMS, small_problems
 from ocerl.verify.entropic.paper import NEGATIVE_BETA, misprint, printed
 from ocerl.verify.entropic.section_3 import ANY_ESTIMATE, Pessimist, pessimists
@@ -22,7 +22,7 @@ from ocerl.verify.evidence.trials import Trials
 _RUNS = f"{SMALL_PROBLEMS} V̂ is RSPVI's, with γ = R, from 3 to 3,000 episodes."
 
 
-def _in_exponentials(space: Space, each: Pessimist) -> tuple[Floats, Floats]:
+def _in_exponentials(space: ExponentialSpace, each: Pessimist) -> tuple[Floats, Floats]:
     """SubOpt, and S₁V₁* − S₁V₁^π̂."""
     best, loss = each.problem.optimum.value, each.problem.loss(each.policy)
     return loss, space.shifted(1, best) - space.shifted(1, best - loss)
@@ -49,13 +49,16 @@ def _lemma_b_2(rng: np.random.Generator) -> Sides:
         yield "the sum", gap, each.along_optimum(errors)
 
 
-def _runs(rng: np.random.Generator) -> Iterator[tuple[Trials, Space, object]]:
+def _runs(rng: np.random.Generator) -> Iterator[tuple[Trials, ExponentialSpace, object]]:
     for problem, episodes in product(small_problems(rng), (3, 3000)):
-        trials, space = Trials.of(problem, rng, episodes=episodes, n=10), Space.of(problem)
+        trials, space = (
+            Trials.of(problem, rng, episodes=episodes, n=10),
+            ExponentialSpace.of(problem),
+        )
         yield trials, space, trials.fit("rspvi", gamma=space.R)
 
 
-def _stages(rng: np.random.Generator) -> Iterator[Stage]:
+def _stages(rng: np.random.Generator) -> Iterator[RedoneStep]:
     for trials, _, fit in _runs(rng):
         yield from stages(trials, fit)
 

@@ -21,7 +21,7 @@ SAME_Q = 1e-6
 
 
 @dataclass(frozen=True)
-class Space:
+class ExponentialSpace:
     """The shifted and scaled exponential values."""
 
     beta: float
@@ -90,10 +90,10 @@ def regression(trials: Trials, h: int, *, ridge: float, variances: Any = 1.0) ->
 
 
 @dataclass(frozen=True, eq=False)
-class Stage:
+class RedoneStep:
     """Step h of a learner's run, redone from its own V̂_{h+1}. Arrays are [trials, S, A]."""
 
-    space: Space
+    space: ExponentialSpace
     h: int
     Q: Floats
     target: Floats
@@ -116,11 +116,13 @@ class Stage:
 
 def stages(
     trials: Trials, fit: Any, *, ridge: float | None = None, variances: Any = None
-) -> Iterator[Stage]:
+) -> Iterator[RedoneStep]:
     """Each step of a run: with RSPVI's λ by default, and weights 1/`variances[h − 1]` if given."""
-    space = Space.of(trials.problem)
+    space = ExponentialSpace.of(trials.problem)
     for h, (step, V) in enumerate(zip(trials.model.steps, _next_values(fit.q), strict=True), 1):
         spread = 1.0 if variances is None else variances[h - 1]
         fitted = regression(trials, h, ridge=ridge or space.ridge, variances=spread)
         target = space.shifted(h + 1, V)
-        yield Stage(space, h, fit.q[h - 1], target, step.mean_reward, by_next_state(step), fitted)
+        yield RedoneStep(
+            space, h, fit.q[h - 1], target, step.mean_reward, by_next_state(step), fitted
+        )

@@ -16,7 +16,7 @@ from ocerl.verify.claim import (
     Form,
     Power,
 )
-from ocerl.verify.entropic.exponential import Space, mean, regression
+from ocerl.verify.entropic.exponential import ExponentialSpace, mean, regression
 from ocerl.verify.entropic.models import (
     SMALL_PROBLEMS,
     TWO_POLES,
@@ -51,10 +51,10 @@ class Pessimist:
         return np.asarray(np.einsum("hsa,htsa->t", mass, errors))
 
 
-def pessimists(rng: np.random.Generator) -> Iterator[tuple[Space, Pessimist]]:
+def pessimists(rng: np.random.Generator) -> Iterator[tuple[ExponentialSpace, Pessimist]]:
     """For each small problem, estimates that are made pessimistic by construction."""
     for problem in small_problems(rng):
-        mdp, space = problem.mdp, Space.of(problem)
+        mdp, space = problem.mdp, ExponentialSpace.of(problem)
         values = [np.zeros((_ESTIMATES, len(mdp.states)))]
         errors, actions = list[Floats](), list[Ints]()
         for step in reversed(mdp.steps):
@@ -84,7 +84,7 @@ def _shifting(rng: np.random.Generator, *, exponent: int = 1) -> Sides:
     """The least γ that covers the regression's error, with the target shifted and unshifted."""
     for beta in (1, 0.1, 0.01, 0.001):
         problem = Problem(two_poles(rng), Entropic(beta), "dynamic")
-        trials, space = Trials.of(problem, rng, episodes=3), Space.of(problem)
+        trials, space = Trials.of(problem, rng, episodes=3), ExponentialSpace.of(problem)
         assert problem.optimum.values is not None
         fitted, P = regression(trials, 1, ridge=space.ridge), by_next_state(trials.model.step(1))
         target = space.shifted(2, problem.optimum.values[1])

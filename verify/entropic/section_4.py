@@ -9,7 +9,7 @@ from ocerl.base.arrays import Floats
 from ocerl.bounds.verdict import Verdict
 from ocerl.mdp.linear import LinearMDP
 from ocerl.risk.utilities import Entropic
-from ocerl.verify.entropic.exponential import SAME_Q, Space, mean, stages
+from ocerl.verify.entropic.exponential import SAME_Q, ExponentialSpace, mean, stages
 from ocerl.verify.entropic.models import SIGNS
 from ocerl.verify.entropic.paper import misprint, printed
 from ocerl.verify.evidence.linear_models import by_next_state, random_model, random_problem
@@ -50,7 +50,10 @@ def _risk_neutral(rng: np.random.Generator) -> Sides:
 def _tabular(rng: np.random.Generator) -> Sides:
     for risk in SIGNS:
         problem = Problem(LinearMDP.one_hot(random_model(rng)), risk, "dynamic")
-        trials, space = Trials.of(problem, rng, episodes=_EPISODES, n=_TRIALS), Space.of(problem)
+        trials, space = (
+            Trials.of(problem, rng, episodes=_EPISODES, n=_TRIALS),
+            ExponentialSpace.of(problem),
+        )
         V, q = np.zeros((_TRIALS, len(trials.model.states))), list[Floats]()
         for h in range(space.horizon, 0, -1):
             seen = trials.data.step(h)
@@ -67,7 +70,10 @@ def _tabular(rng: np.random.Generator) -> Sides:
 def _constant_variance(rng: np.random.Generator) -> Sides:
     for risk, ridge in product(SIGNS, (0.01, 1)):
         problem = random_problem(risk, "dynamic", rng)
-        trials, R = Trials.of(problem, rng, episodes=_EPISODES, n=_TRIALS), Space.of(problem).R
+        trials, R = (
+            Trials.of(problem, rng, episodes=_EPISODES, n=_TRIALS),
+            ExponentialSpace.of(problem).R,
+        )
         plain = trials.fit("rspvi", gamma=_BONUS, ridge=ridge)
         options = {"gamma": _BONUS / R, "ridge": ridge / R**2, "sigma_floor": R}
         weighted = trials.fit("va-rspvi", **options)

@@ -13,13 +13,13 @@ from ocerl.bounds.verdict import Verdict
 from ocerl.risk.utilities import Entropic
 from ocerl.verify.claim import Kind
 from ocerl.verify.entropic.paper import printed
-from ocerl.verify.evidence.limits import Results, at_unit_norms, decided, growing
+from ocerl.verify.evidence.limits import Comparisons, at_unit_norms, decided, growing
 
 SEEKING, AVERSE = Entropic(aversion), Entropic(-aversion)
 _THEOREMS = ("ent-5.1", "ent-5.2", "ent-5.3")
 
 
-def _neutral(claim: str, prior: sp.Expr, *, norm: sp.Expr | int = 1) -> Results:
+def _neutral(claim: str, prior: sp.Expr, *, norm: sp.Expr | int = 1) -> Comparisons:
     """The limit of the ratio to a risk-neutral rate, with U_h `norm` times as large as there."""
     return {
         f"{claim} / the risk-neutral rate as β → {side}": (
@@ -30,17 +30,17 @@ def _neutral(claim: str, prior: sp.Expr, *, norm: sp.Expr | int = 1) -> Results:
     }
 
 
-def _xiong() -> Results:
+def _xiong() -> Comparisons:
     # S_h V/|β| tends to V, so the norm under Σ* tends to |β| times the risk-neutral one.
     weighted = _neutral("ent-5.3", XIONG_WEIGHTED.upper, norm=aversion)
     return {**_neutral("ent-5.2", XIONG.upper), **weighted}
 
 
-def _dimension() -> Results:
+def _dimension() -> Comparisons:
     return {"ent-5.2 / ent-5.1": (rate("ent-5.2", AVERSE) / rate("ent-5.1", AVERSE), 1 / sqrt(d))}
 
 
-def _never_worse() -> Results:
+def _never_worse() -> Comparisons:
     rates = [rate(claim, AVERSE, kappa=kappa) for claim in ("ent-5.3", "ent-5.2")]
     sizes: dict[str, Any] = {"H": 2, "d": 2, "kappa": 0.25, "delta": 0.1}
     plain, weighted = (bound(claim, Entropic(-1), **sizes).printed for claim in _THEOREMS[1:])
@@ -51,18 +51,18 @@ def _never_worse() -> Results:
     }
 
 
-def _factor() -> Results:
+def _factor() -> Comparisons:
     def left(claim: str) -> int:
         return int(sp.cancel(rate(claim, AVERSE, kappa=kappa) / LIANG_LUO.upper).has(aversion))
 
-    found: Results = {
+    found: Comparisons = {
         f"whether β is left in {each} / their upper bound": (left(each), 0) for each in _THEOREMS
     }
     exponent = growing(log(LIANG_LUO.lower) / H, H)
     return {**found, "log(their lower bound) / H as H → ∞": (exponent, aversion / 6)}
 
 
-def _exponent() -> Results:
+def _exponent() -> Comparisons:
     ours = at_unit_norms(rate("ent-5.1", SEEKING))
     return {
         "log(ent-5.1) / H as H → ∞": (growing(log(ours) / H, H), aversion),

@@ -19,7 +19,7 @@ from ocerl.verify.claim import (
     Kind,
     Power,
 )
-from ocerl.verify.entropic.exponential import SAME_Q, Space
+from ocerl.verify.entropic.exponential import SAME_Q, ExponentialSpace
 from ocerl.verify.entropic.models import (
     SIGNS,
     two_poles,
@@ -55,7 +55,7 @@ def _shares(rng: np.random.Generator) -> Sides:
         problem, log = Problem(model, risk, "dynamic"), Log.sample(model, episodes=2 * K, seed=rng)
         options: dict[str, Any] = {"features": model.features.__getitem__, "delta": DELTA}
         fit: Any = learn(log, risk, objective="dynamic", algorithm="rspvi-repaired", **options)
-        space, V = Space.of(problem), np.zeros(len(model.states))
+        space, V = ExponentialSpace.of(problem), np.zeros(len(model.states))
         G = math.sqrt(2 * math.log(2 / DELTA) + 2 * math.log(1 + K / (2 * space.ridge))) / 2
         dealt = in_own_share(log, seed=0)
         yield "an episode serves one step", abs(np.bincount(log.episode, dealt) - 1), 0

@@ -23,7 +23,7 @@ from ocerl.verify.claim import (
     Power,
 )
 from ocerl.verify.entropic.burn_in import BurnIn, least_episodes
-from ocerl.verify.entropic.exponential import Space, Stage, mean, stages
+from ocerl.verify.entropic.exponential import ExponentialSpace, RedoneStep, mean, stages
 from ocerl.verify.entropic.models import (
     RARE_BEST_ARM,
     TWO_POLES,
@@ -54,12 +54,12 @@ _POLES = f"{TWO_POLES} The floor σ is {FLOOR}·R, which some standard deviation
 
 
 def _floor(problem: Problem) -> float:
-    return FLOOR * Space.of(problem).R
+    return FLOOR * ExponentialSpace.of(problem).R
 
 
 def _ridge(problem: Problem) -> float:
     """The λ of the weighted regression."""
-    space = Space.of(problem)
+    space = ExponentialSpace.of(problem)
     return space.ridge / space.R**2
 
 
@@ -81,7 +81,7 @@ WEIGHTED = TheoremTrial("ent-5.3", lambda problem: {"sigma_floor": _floor(proble
 def _estimated_variances(trials: Trials) -> Floats:
     """Equation 6, from the auxiliary data, as [H, trials, S, A]."""
     fit = trials.auxiliary.fit("rspvi", theorem="5.2", delta=DELTA / 4)
-    R = Space.of(trials.problem).R
+    R = ExponentialSpace.of(trials.problem).R
     estimates = [
         mean(each.fitted.kernel, each.target**2).clip(0, R**2)
         - mean(each.fitted.kernel, each.target).clip(0, R) ** 2
@@ -90,7 +90,7 @@ def _estimated_variances(trials: Trials) -> Floats:
     return np.maximum(_floor(trials.problem) ** 2, estimates)
 
 
-def _weighted_stages(trials: Trials, fit: Any) -> Iterator[Stage]:
+def _weighted_stages(trials: Trials, fit: Any) -> Iterator[RedoneStep]:
     return stages(trials, fit, ridge=_ridge(trials.problem), variances=_estimated_variances(trials))
 
 
@@ -98,7 +98,7 @@ def _variance_estimate(effort: Effort, *, episodes: float | None = None) -> Find
     rng, lines, varied = effort.rng(), defaultdict[str, Tally](Tally), []
     for problem in (x for _ in range(effort.trials(1)) for x in both_signs(two_poles, rng)):
         trials = Trials.of(problem, rng, episodes=episodes or WEIGHTED.episodes(problem, rng))
-        model, space, floor = trials.model, Space.of(problem), _floor(problem)
+        model, space, floor = trials.model, ExponentialSpace.of(problem), _floor(problem)
         assert problem.optimum.values is not None
         P, f = by_next_state(model.step(1)), space.shifted(2, problem.optimum.values[1])
         true, variances = (
@@ -120,7 +120,10 @@ def _small_variances(effort: Effort, *, apart: float = 0.001) -> Finding:
     """Both theorems' explicit bounds, and what both learners certify, on the same logs."""
     rng, ratios = effort.rng(), {}
     for problem in both_signs(partial(two_poles, apart=apart), rng):
-        trials, floor = Trials.of(problem, rng, episodes=10**18, n=3), Space.of(problem).R / 100
+        trials, floor = (
+            Trials.of(problem, rng, episodes=10**18, n=3),
+            ExponentialSpace.of(problem).R / 100,
+        )
         given = _measured(trials, floor)
         given["xi"] = xi(trials.model, problem.risk, sigma_floor=floor)
         stated = bound("ent-5.3", problem.risk, **trials.sizes, **given)

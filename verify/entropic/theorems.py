@@ -12,7 +12,7 @@ from ocerl.bounds import symbols
 from ocerl.bounds.calculator.bound import bound
 from ocerl.mdp.linear_coverage import kappa
 from ocerl.verify.claim import Control, Effort, Evidence, Finding, Kind, Power
-from ocerl.verify.entropic.exponential import SAME_Q, Space, Stage, stages
+from ocerl.verify.entropic.exponential import SAME_Q, ExponentialSpace, RedoneStep, stages
 from ocerl.verify.entropic.models import RARE_BEST_ARM, SIGNS, both_signs, rare_best_arm, two_poles
 from ocerl.verify.evidence.linear_models import MODELS, random_model
 from ocerl.verify.evidence.problem import Problem
@@ -28,7 +28,7 @@ def plain_trial(claim: str) -> TheoremTrial:
     """A theorem whose norms are those of RSPVI's Gram matrix."""
 
     def measured(trials: Trials) -> dict[str, Any]:
-        norms = trials.norms(ridge=Space.of(trials.problem).ridge)
+        norms = trials.norms(ridge=ExponentialSpace.of(trials.problem).ridge)
         return {
             "U": norms["U"],
             "kappa": kappa(trials.model, trials.problem.logging, reachable=True),
@@ -52,7 +52,7 @@ def as_stated(
     theorem: TheoremTrial,
     *,
     multiple: float = 2,
-    redo: Callable[[Trials, Any], Iterator[Stage]] = stages,
+    redo: Callable[[Trials, Any], Iterator[RedoneStep]] = stages,
 ) -> Evidence:
     """Evidence that the learner and the calculator speak of the same γ, as the box uses it.
 
@@ -72,7 +72,7 @@ def as_stated(
                 Q = stage.space.pessimistic(stage.h, stage.estimate, gamma * stage.fitted.norm)
                 in_q.append(abs(Q - stage.Q).max())
                 inside += int(np.count_nonzero(Q))
-            total = multiple * measured["U"] @ fit.bonus / abs(Space.of(problem).beta)
+            total = multiple * measured["U"] @ fit.bonus / abs(ExponentialSpace.of(problem).beta)
             in_bound.append(abs(total / stated.printed - 1).max())
         return Finding(
             inside > 0 and np.max(in_q) < SAME_Q and np.max(in_bound) < 1e-6,

@@ -21,7 +21,7 @@ from ocerl.risk.arithmetic import RATIONALS, Arithmetic, intervals
 from ocerl.risk.exact import endpoints, exact_oce, oce_enclosure, rational
 from ocerl.risk.utilities import CVaR, Mean, MeanVariance, Risk
 
-Value = Any
+ExactNumber = Any
 """A fraction or an interval."""
 
 Law = dict[Fraction, Fraction]
@@ -56,23 +56,23 @@ def arithmetic(risk: Risk) -> Arithmetic:
     return RATIONALS if isinstance(risk, Mean | CVaR | MeanVariance) else intervals()
 
 
-def certain_oce(risk: Risk, values: Sequence[Any], probabilities: Sequence[Any]) -> Value:
+def certain_oce(risk: Risk, values: Sequence[Any], probabilities: Sequence[Any]) -> ExactNumber:
     """The OCE in the risk's `arithmetic`."""
     solve = exact_oce if arithmetic(risk) is RATIONALS else oce_enclosure
     return solve(risk, values, probabilities)
 
 
-def law_oce(risk: Risk, law: Law) -> Value:
+def law_oce(risk: Risk, law: Law) -> ExactNumber:
     """The OCE of a law of returns."""
     return certain_oce(risk, list(law), list(law.values()))
 
 
-def to_float(x: Value) -> float:
+def to_float(x: ExactNumber) -> float:
     """The float nearest to a fraction, or to the middle of an interval."""
     return float(sum(endpoints(x)) / 2)
 
 
-def show(x: Value) -> str:
+def show(x: ExactNumber) -> str:
     """A short fraction as it is; any other value to six digits."""
     low, high = endpoints(x)
     return str(low) if low == high and len(str(low)) < 10 else f"{to_float(x):.6g}"
@@ -131,7 +131,9 @@ class ExactModel:
                 table[h, s, a] = p
         return MarkovPolicy.from_probabilities(self.to_mdp(), table)
 
-    def dynamic_values(self, risk: Risk, policy: Rule | None = None) -> list[dict[str, Value]]:
+    def dynamic_values(
+        self, risk: Risk, policy: Rule | None = None
+    ) -> list[dict[str, ExactNumber]]:
         """V_1, ..., V_H of a Markov policy, or with no policy the optimal ones."""
         ops = arithmetic(risk)
         later = dict.fromkeys([*self.states, END], ops.number(0))
@@ -151,7 +153,7 @@ class ExactModel:
             values.append(later := now)
         return values[::-1]
 
-    def dynamic_value(self, risk: Risk, policy: Rule | None = None) -> Value:
+    def dynamic_value(self, risk: Risk, policy: Rule | None = None) -> ExactNumber:
         """V_1 at the start, of a Markov policy or with no policy the optimal one."""
         return self.dynamic_values(risk, policy)[0][self.start]
 
@@ -163,7 +165,7 @@ class ExactModel:
                 law[earned] += mass
         return dict(law)
 
-    def static_value(self, risk: Risk, policy: Rule) -> Value:
+    def static_value(self, risk: Risk, policy: Rule) -> ExactNumber:
         """The OCE of the total reward."""
         return law_oce(risk, self.return_law(policy))
 
@@ -184,7 +186,7 @@ class ExactModel:
         """The policy that plays every action equally."""
         return [Fraction(1, self.actions)] * self.actions
 
-    def optimum(self, risk: Risk, *, objective: str) -> Value:
+    def optimum(self, risk: Risk, *, objective: str) -> ExactNumber:
         """The best value, by trying every deterministic history-dependent policy in turn."""
         ops = arithmetic(risk)
         if objective == "static":
@@ -224,7 +226,7 @@ class ExactModel:
             present = following
 
 
-def backup(risk: Risk, outcomes: Move, later: Sequence[Value]) -> Value:
+def backup(risk: Risk, outcomes: Move, later: Sequence[ExactNumber]) -> ExactNumber:
     """The OCE of a move's reward plus the later value of each of its outcomes."""
     number = arithmetic(risk).number
     totals = [number(o.reward) + value for o, value in zip(outcomes, later, strict=True)]

@@ -9,12 +9,15 @@ from ocerl.bounds.symbols import U, h
 from ocerl.bounds.tables.growth import shown
 from ocerl.verify.claim import Control, Effort, Evidence, Finding, Kind
 
-Results = Mapping[str, tuple[sp.Expr, sp.Expr | int]]
+Comparisons = Mapping[str, tuple[sp.Expr, sp.Expr | int]]
 """For each description, what sympy found and what it is recorded to be."""
 
 
 def decided(
-    kind: Kind, summary: str, results: Callable[..., Results], controls: tuple[Control, ...] = ()
+    kind: Kind,
+    summary: str,
+    results: Callable[..., Comparisons],
+    controls: tuple[Control, ...] = (),
 ) -> Evidence:
     """Evidence that every result is as recorded. A control's keywords go to `results`."""
 

@@ -25,7 +25,7 @@ from ocerl.verify.evidence.binomial import FLOAT_TOLERANCE
 from ocerl.verify.outside_learner import AnyLearner
 from ocerl.verify.search.aims import Aim, Candidate
 from ocerl.verify.search.conjecture import Conjecture, Formula
-from ocerl.verify.search.moves import Move, Shape, Space, simpler
+from ocerl.verify.search.moves import Mutation, Shape, Space, simpler
 from ocerl.verify.search.outcome import Attempt, Falsification
 
 INSTANCES = 3000
@@ -150,7 +150,7 @@ class _Hunt:
     kept: dict[Niche, Attempt] = field(default_factory=dict)
     informative: list[dict[str, float]] = field(default_factory=list)
     tested: set[Risk] = field(default_factory=set)
-    promising: tuple[Attempt, Move] | None = None
+    promising: tuple[Attempt, Mutation] | None = None
     """A move that has just raised the ratio, with what it gave. It is made again next."""
 
     def step(self) -> Attempt | None:
@@ -175,7 +175,7 @@ class _Hunt:
             self.promising = attempt, move
         return None
 
-    def propose(self) -> tuple[Candidate, Attempt | None, Move | None]:
+    def propose(self) -> tuple[Candidate, Attempt | None, Mutation | None]:
         """A candidate, with the parent and the move that gave it if that move can be repeated."""
         space, promising, self.promising = self.space, self.promising, None
         if promising and space.holds((candidate := promising[1](promising[0].candidate)).instance):

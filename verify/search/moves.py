@@ -16,7 +16,7 @@ from ocerl.verify.search.aims import Aim, Candidate
 from ocerl.verify.search.instance import Arm, Instance, State
 
 T = TypeVar("T")
-Move = Callable[[Candidate], Candidate]
+Mutation = Callable[[Candidate], Candidate]
 
 # A value that is listed twice is drawn twice as often.
 STATES, ACTIONS = (1, 2, 2, 3, 3, 3, 4), (2, 2, 2, 3)
@@ -131,7 +131,7 @@ class Space:
             instance = _with_arms(instance, s, self.pick((every, [self.pick(every)])), **change)
         return replace(parent, instance=instance)
 
-    def stretch(self, parent: Candidate) -> Move:
+    def stretch(self, parent: Candidate) -> Mutation:
         """A move that scales one quantity of this candidate, and that can be made again."""
         instance, factor = parent.instance, self.pick((0.01, 0.1, 0.5, 2, 10, 100))
         s = self.pick(range(len(instance.states)))

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ocerl.algorithms.certified.betting import utility
-from ocerl.algorithms.certified.confidence.model import Block, ConfidenceModel
+from ocerl.algorithms.certified.confidence.model import ConfidenceModel, SetBlock
 from ocerl.algorithms.certified.confidence.worst import mean, worst_mean, worst_risk
 from ocerl.algorithms.certified.question import UNBOUNDED
 from ocerl.algorithms.certified.shrinkage import squared
@@ -23,7 +23,7 @@ from ocerl.mdp.solve.objective import Objective
 from ocerl.mdp.step import UNKNOWN
 
 NO_BUDGET = BudgetGrid(unit=np.inf, low=0, high=0, least=0, most=0)
-MAX_WORK = 10**10
+MAX_BACKUP_WORK = 10**10
 """The most cells × budgets, summed over the steps."""
 _GRID_WORK = 5 * 10**7
 """A grid that is not the rewards' own lattice is as fine as this much work allows."""
@@ -32,7 +32,7 @@ _TILT = 1e-11
 """The estimate's utility gains this much slope, so that the mean return breaks its ties."""
 
 
-class Values(NamedTuple):
+class StepWorth(NamedTuple):
     """What a policy is worth from a step on."""
 
     lower: Floats
@@ -64,33 +64,33 @@ class RobustBackup:
         states = sum(sizes) * pairs // len(self.model.counts.actions)
         require_room(states, "budgets × states over all steps", remedy)
         work = sum(_cells(self.model, h) * sizes[h - 1] for h in range(1, H + 1))
-        require_room(work, "outcomes × budgets over all steps", remedy, limit=MAX_WORK)
+        require_room(work, "outcomes × budgets over all steps", remedy, limit=MAX_BACKUP_WORK)
 
     @property
     def objective(self) -> Objective:
         """What is certified."""
         return self.model.question.objective
 
-    def sure(self, total: float | Floats, h: int) -> Values:
+    def sure(self, total: float | Floats, h: int) -> StepWorth:
         """[..., budgets]: the value at step h if the rest is sure to pay `total`."""
         rest = np.asarray(total, dtype=np.float64)[..., None]
         if self.objective.nested:
-            return Values(*[rest.repeat(self.grid.size(h), axis=-1)] * 2)
+            return StepWorth(*[rest.repeat(self.grid.size(h), axis=-1)] * 2)
         t = self.objective.weight(h) * rest - self.grid.budgets(h)
         u = utility(self.objective.risk, t)
-        return Values(u, u + _TILT * t)
+        return StepWorth(u, u + _TILT * t)
 
-    def terminal(self) -> Values:
+    def terminal(self) -> StepWorth:
         """The values after step H. With no horizon, the lower one takes the worst of the rest."""
         model, question, after = self.model, self.model.question, self.model.horizon + 1
         values = self.sure(question.terminal(len(model.counts.states)), after)
         if question.endless:
             worst, guess = (self.sure(x, after) for x in (model.floor(after), question.tail_guess))
-            values = Values(worst.lower, guess.estimate)
+            values = StepWorth(worst.lower, guess.estimate)
         shape = (*model.steps[0].visits.shape[:2], self.grid.size(after))
-        return Values(*(np.broadcast_to(x, shape) for x in values))
+        return StepWorth(*(np.broadcast_to(x, shape) for x in values))
 
-    def __call__(self, h: int, V: Values) -> ActionValues:
+    def __call__(self, h: int, V: StepWorth) -> ActionValues:
         """The action values at step h. A pair that was not seen is worth the worst return."""
         trials, S, A = self.model.steps[h].visits.shape
         worst = self.sure(self.model.floor(h), h)
@@ -100,7 +100,7 @@ class RobustBackup:
             Q[:, block.trial, block.state, block.action] = values
         return ActionValues(*Q.swapaxes(-1, -2))
 
-    def start(self, V: Values) -> Values:
+    def start(self, V: StepWorth) -> StepWorth:
         """[trials, budgets]: the objective before the start is drawn, for each first budget."""
         value = np.empty((2, self.model.trials, self.grid.size(1)))
         for block, values in self._through_sets(0, V):
@@ -109,9 +109,9 @@ class RobustBackup:
         if not self.objective.nested:
             b = self.grid.budgets(1)
             lower, estimate = lower + b - self._overdraft(), estimate + b
-        return Values(np.maximum(lower, self.model.floor(1)), estimate)
+        return StepWorth(np.maximum(lower, self.model.floor(1)), estimate)
 
-    def shifts(self, h: int, block: Block) -> Ints:
+    def shifts(self, h: int, block: SetBlock) -> Ints:
         """[sets, width]: how far each cell moves a budget's place, from this grid to the next."""
         if h == 0:
             return np.zeros_like(block.cells.law)
@@ -129,7 +129,7 @@ class RobustBackup:
         )
         return H * float(np.mean([each.max() for each in over]))
 
-    def _through_sets(self, h: int, V: Values) -> Iterator[tuple[Block, list[Floats]]]:
+    def _through_sets(self, h: int, V: StepWorth) -> Iterator[tuple[SetBlock, list[Floats]]]:
         """The four action values, [sets, budgets], a few sets at a time."""
         budgets, model, nested = self.grid.size(max(h, 1)), self.model, self.objective.nested
         risk, discount = self.objective.risk_at(max(h, 1)), self.objective.discount if h else 1

@@ -6,7 +6,7 @@ up a tight certificate.
 
 import numpy as np
 
-from ocerl.algorithms.certified.confidence.backup import ActionValues, Values
+from ocerl.algorithms.certified.confidence.backup import ActionValues, StepWorth
 from ocerl.algorithms.certified.shrinkage import rarity, shrunk
 from ocerl.algorithms.certified.tables import chosen
 from ocerl.base.arrays import Floats, Ints
@@ -23,7 +23,7 @@ _BUDGET_CAUTION = 0.2
 _ROUNDING = 1e-14
 
 
-def best_actions(Q: ActionValues, rows: Floats, rng: np.random.Generator) -> tuple[Values, Ints]:
+def best_actions(Q: ActionValues, rows: Floats, rng: np.random.Generator) -> tuple[StepWorth, Ints]:
     """[trials, S, budgets]: the values of the chosen actions, and those actions."""
     seen = rows > 0
     best, safest = greedy(Q.lower, seen)
@@ -34,9 +34,9 @@ def best_actions(Q: ActionValues, rows: Floats, rng: np.random.Generator) -> tup
     lower = chosen(Q.lower, greedy(score, near)[1])[..., None]
     equal = seen & (abs(Q.lower - lower) <= _ROUNDING * abs(lower))
     action = greedy(Q.estimate, equal, rng)[1]
-    return Values(chosen(Q.lower, action), chosen(estimate, action)), action
+    return StepWorth(chosen(Q.lower, action), chosen(estimate, action)), action
 
 
-def best_first_budget(start: Values) -> Ints:
+def best_first_budget(start: StepWorth) -> Ints:
     """[trials]: a place on the grid."""
     return greedy(start.estimate + _BUDGET_CAUTION * start.lower)[1]

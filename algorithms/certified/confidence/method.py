@@ -21,7 +21,7 @@ from ocerl.algorithms.certified.confidence.backup import (
     NO_BUDGET,
     ActionValues,
     RobustBackup,
-    Values,
+    StepWorth,
     budget_grid,
 )
 from ocerl.algorithms.certified.confidence.choice import best_actions, best_first_budget
@@ -143,7 +143,7 @@ def _chosen(data: Log | Counts, model: ConfidenceModel) -> SetsCertificate:
     backup, habits = RobustBackup(model, grid), Habits(model.counts)
     rng = np.random.default_rng(question.seed)
 
-    def choose(h: int, Q: ActionValues) -> tuple[Values, tuple[Ints, Gain]]:
+    def choose(h: int, Q: ActionValues) -> tuple[StepWorth, tuple[Ints, Gain]]:
         rows = model.steps[h].visits[:, :, None]
         V, action = best_actions(Q, rows, rng)
         gain = Gain.largest((rows > 0) * (Q.if_known - V.lower[..., None]))
@@ -184,7 +184,7 @@ def _certificate(
     data: Log | Counts,
     backup: RobustBackup,
     policy: Policy,
-    start: Values,
+    start: StepWorth,
     first_budget: Ints,
     gains: Sequence[Gain],
     q: tuple[Floats, ...],
@@ -212,7 +212,7 @@ def _certificate(
 
 def _follow(
     backup: RobustBackup, given: LoggedPolicy
-) -> tuple[Values, list[Gain], tuple[Floats, ...]]:
+) -> tuple[StepWorth, list[Gain], tuple[Floats, ...]]:
     """Back up a fixed policy's lower value and its plain estimate."""
     model = backup.model
 
@@ -221,21 +221,21 @@ def _follow(
         lacking = np.broadcast_to(value[:, None], (*Q.shape[:-1], len(given.actions) - Q.shape[-1]))
         return np.concatenate([Q, lacking], axis=-1)
 
-    def follow(h: int, Q: ActionValues) -> tuple[Values, Gain]:
+    def follow(h: int, Q: ActionValues) -> tuple[StepWorth, Gain]:
         chances, over_actions = advice.chances(given, backup, h), backup.objective.over_actions(h)
         worst, best = (backup.sure(total, h) for total in model.question.remaining(h))
         lower, estimate = map(widened, (Q.lower, Q.estimate), worst)
         seen = model.steps[h].visits[:, :, None] > 0
         hope = widened(np.where(seen, Q.if_known, best.lower[:, None]), best.lower)
-        V = Values(*(over_actions.solve(x, chances)[0] for x in (lower, estimate)))
+        V = StepWorth(*(over_actions.solve(x, chances)[0] for x in (lower, estimate)))
         return V, Gain.largest(chances * (hope - lower))
 
     return _induct(backup, follow)
 
 
 def _induct(
-    backup: RobustBackup, choose: Callable[[int, ActionValues], tuple[Values, Any]]
-) -> tuple[Values, list[Any], tuple[Floats, ...]]:
+    backup: RobustBackup, choose: Callable[[int, ActionValues], tuple[StepWorth, Any]]
+) -> tuple[StepWorth, list[Any], tuple[Floats, ...]]:
     """The values at the start, each step's choice, and without a budget each step's lower Q."""
     model, choices, q = backup.model, [], []
     stages = backward_induction(model.horizon, backup.terminal(), backup, choose)

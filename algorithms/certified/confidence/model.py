@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from ocerl.algorithms.certified.confidence.binomial import fair_share
-from ocerl.algorithms.certified.confidence.sets import Cells, confidence_cells
+from ocerl.algorithms.certified.confidence.sets import SetCells, confidence_cells
 from ocerl.algorithms.certified.question import Question
-from ocerl.algorithms.certified.tally import Tally, runs, table_of
+from ocerl.algorithms.certified.tally import OutcomeTally, runs, table_of
 from ocerl.base.arrays import Floats, Ints
 from ocerl.base.limits import MAX_EPISODES, require_room
 from ocerl.base.threads import each
@@ -28,24 +28,26 @@ _ROUNDING = 1e-14
 
 
 @dataclass(frozen=True)
-class Block:
+class SetBlock:
     """Sets of like size, as rows of cells [sets, width] whose last is repeated with no mass."""
 
     trial: Ints
     state: Ints
     action: Ints
-    cells: Cells
+    cells: SetCells
 
-    def take(self, sets: Any) -> "Block":
+    def take(self, sets: Any) -> "SetBlock":
         """Some of the sets."""
-        return Block(self.trial[sets], self.state[sets], self.action[sets], self.cells.take(sets))
+        return SetBlock(
+            self.trial[sets], self.state[sets], self.action[sets], self.cells.take(sets)
+        )
 
 
 @dataclass(frozen=True)
 class StepSets:
     """The set of each state and action that was seen."""
 
-    blocks: tuple[Block, ...]
+    blocks: tuple[SetBlock, ...]
     visits: Floats
     """[trials, S, A]: the rows behind each set."""
 
@@ -66,15 +68,15 @@ class ConfidenceModel:
         counts = table_of(data)
         H, lowest = counts.horizon, question.reward_range[0]
         size = sum(step.laws.weights.size for step in counts.steps)
-        rows = each(partial(Tally.of_step, counts), range(1, H + 1), rows=size)
+        rows = each(partial(OutcomeTally.of_step, counts), range(1, H + 1), rows=size)
         share = question.delta / (H + (question.start is None))
         pooled = question.endless or (question.stationary and H > 1)
 
-        def sets(tallies: Sequence[Tally], level: float) -> StepSets:
+        def sets(tallies: Sequence[OutcomeTally], level: float) -> StepSets:
             return _step_sets(counts, tallies, level, lowest, anytime=pooled)
 
         if question.start is None:
-            start = _step_sets(counts, [Tally.of_starts(counts)], share, 0, anytime=False)
+            start = _step_sets(counts, [OutcomeTally.of_starts(counts)], share, 0, anytime=False)
         else:
             start = _known_start(counts, question.start)
         if question.endless:
@@ -117,7 +119,7 @@ class ConfidenceModel:
         if not len(huge := losses[(milder > 0) & (-losses > _HUGE * milder)]):
             return self
 
-        def hidden(block: Block) -> Block:
+        def hidden(block: SetBlock) -> SetBlock:
             after = np.where(block.cells.reward <= huge[-1], UNKNOWN, block.cells.next_state)
             return replace(block, cells=replace(block.cells, next_state=after))
 
@@ -137,13 +139,13 @@ class ConfidenceModel:
         return np.unique(np.concatenate([[0.0], *stated]))
 
     @property
-    def _paying_blocks(self) -> list[Block]:
+    def _paying_blocks(self) -> list[SetBlock]:
         distinct = {id(step): step for step in self.steps[1:]}
         return [block for step in distinct.values() for block in step.blocks]
 
 
 def _step_sets(
-    counts: Counts, tallies: Sequence[Tally], level: float, lowest: float, *, anytime: bool
+    counts: Counts, tallies: Sequence[OutcomeTally], level: float, lowest: float, *, anytime: bool
 ) -> StepSets:
     """Share the level among the pairs seen in each trial, and build their sets a few at a time."""
     shape = (math.prod(counts.batch), len(counts.states), len(counts.actions))
@@ -159,16 +161,16 @@ def _step_sets(
     edges = [*runs(rows[pairs].cumsum() // _ROWS_AT_ONCE), len(pairs)]
     for first, end in pairwise(edges):
         span = pairs[first], pairs[end - 1] + 1
-        some = Tally.joined([t.take(slice(*t.law.searchsorted(span))) for t in tallies])
+        some = OutcomeTally.joined([t.take(slice(*t.law.searchsorted(span))) for t in tallies])
         some = replace(some, law=number[some.law] - first).distinct()
         cells = confidence_cells(some, levels[first:end], lowest=lowest, anytime=anytime)
         for laws, padded in _rectangles(cells):
             at = first + laws
-            blocks.append(Block(trial[at], state[at], action[at], padded))
+            blocks.append(SetBlock(trial[at], state[at], action[at], padded))
     return StepSets(tuple(blocks), visits.reshape(shape))
 
 
-def _rectangles(cells: Cells) -> Iterator[tuple[Ints, Cells]]:
+def _rectangles(cells: SetCells) -> Iterator[tuple[Ints, SetCells]]:
     """Groups of laws with about as many cells, and those cells as [laws, width]."""
     order, widths = cells.law.argsort(kind="stable"), np.bincount(cells.law)
     first, scale = widths.cumsum() - widths, np.ceil(2 * np.log2(widths))
@@ -187,6 +189,6 @@ def _known_start(counts: Counts, law: Floats) -> StepSets:
     """A set for each trial that holds the given law alone."""
     trials, states = math.prod(counts.batch), np.flatnonzero(law)
     zero, mass = np.zeros(trials, dtype=np.int64), np.append(0, law[states])
-    cells = Cells.of(zero[:, None], np.append(UNKNOWN, states), 0.0, mass, mass, mass)
+    cells = SetCells.of(zero[:, None], np.append(UNKNOWN, states), 0.0, mass, mass, mass)
     visits = np.zeros((trials, len(counts.states), len(counts.actions)))
-    return StepSets((Block(np.arange(trials), zero, zero, cells),), visits)
+    return StepSets((SetBlock(np.arange(trials), zero, zero, cells),), visits)

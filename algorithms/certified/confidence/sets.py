@@ -17,7 +17,7 @@ from ocerl.algorithms.certified.confidence.binomial import (
     unseen_limit,
     upper_limit,
 )
-from ocerl.algorithms.certified.tally import Columns, Tally, run_numbers, runs
+from ocerl.algorithms.certified.tally import Columns, OutcomeTally, run_numbers, runs
 from ocerl.base.arrays import Bools, Floats, Ints
 from ocerl.mdp.step import ENDED, UNKNOWN
 
@@ -31,7 +31,7 @@ NARROW = 4
 
 
 @dataclass(frozen=True)
-class Cells(Columns):
+class SetCells(Columns):
     """The true law splits into parts, one for each of its cells, with mass in [low, high].
 
     A part leads to the cell's next state (anywhere, if UNKNOWN) and pays at least its reward.
@@ -57,19 +57,21 @@ class Cells(Columns):
     @classmethod
     def of(
         cls, law: Ints, next_state: Any, reward: Any, low: Any, high: Any, frequency: Any
-    ) -> "Cells":
+    ) -> "SetCells":
         """Cells that pay exactly their reward, with no ball. The arguments broadcast."""
         given = law, next_state, reward, low, high, frequency
         return cls(*np.broadcast_arrays(*given, reward, 0.0, np.inf, False))
 
-    def scaled(self, low: Any, high: Any, frequency: Any) -> "Cells":
+    def scaled(self, low: Any, high: Any, frequency: Any) -> "SetCells":
         """The cells of a part of a law, given the limits and the estimate of that part's mass."""
         return replace(
             self, low=self.low * low, high=self.high * high, frequency=self.frequency * frequency
         )
 
 
-def confidence_cells(tally: Tally, level: Floats, *, lowest: float, anytime: bool) -> Cells:
+def confidence_cells(
+    tally: OutcomeTally, level: Floats, *, lowest: float, anytime: bool
+) -> SetCells:
     """A set for each law, wrong with probability at most its `level`; `lowest` bounds a reward.
 
     Laws with rows that were cut off have a construction of their own.
@@ -80,13 +82,13 @@ def confidence_cells(tally: Tally, level: Floats, *, lowest: float, anytime: boo
     if cuts.any():
         rows, each = tally.take(cuts[tally.law] > 0), level * _EACH_CUT_OFF_PART
         split = _cut_off_cells(rows, cuts, each, lowest, anytime)
-        cells = Cells.joined([x.take((cuts[x.law] > 0) == (x is split)) for x in (cells, split)])
+        cells = SetCells.joined([x.take((cuts[x.law] > 0) == (x is split)) for x in (cells, split)])
     return cells
 
 
 def _cut_off_cells(
-    tally: Tally, cuts: Floats, level: Floats, lowest: float, anytime: bool
-) -> Cells:
+    tally: OutcomeTally, cuts: Floats, level: Floats, lowest: float, anytime: bool
+) -> SetCells:
     """Bound what every row shows from all rows, and the rest from the uncut ones (Lemma 6).
 
     A stratum is the rows that ended, or those that went on after one reward. Where there are too
@@ -112,25 +114,27 @@ def _cut_off_cells(
     low = np.maximum(strata.low - anywhere[strata.law] * (strata.next_state != ENDED), 0)
     cells = cells.scaled(low[cells.law], strata.high[cells.law], strata.frequency[cells.law])
     cells = replace(cells, law=strata.law[cells.law], radius=np.full(len(cells.law), np.inf))
-    return Cells.joined([replace(unseen, high=np.minimum(unseen.high + anywhere, 1)), cells])
+    return SetCells.joined([replace(unseen, high=np.minimum(unseen.high + anywhere, 1)), cells])
 
 
-def _outcome_cells(seen: Tally, level: Floats, lowest: float, anytime: bool) -> tuple[Cells, Cells]:
+def _outcome_cells(
+    seen: OutcomeTally, level: Floats, lowest: float, anytime: bool
+) -> tuple[SetCells, SetCells]:
     """Each law's cell for the outcomes never seen, and a cell for each row (Lemmas 2 to 4)."""
     trials = np.bincount(seen.law, seen.count, len(level)).astype(float)
     hits, total = seen.count.astype(float), trials[seen.law]
     low, high = outcome_limits(hits, total, level[seen.law] * _INTERVALS, anytime=anytime)
-    cells = Cells.of(seen.law, seen.next_state, seen.reward, low, high, hits / total)
+    cells = SetCells.of(seen.law, seen.next_state, seen.reward, low, high, hits / total)
     if np.bincount(seen.law).max(initial=0) > NARROW:
         centre, radius = likelihood_ball(seen.law, hits, trials, level * _BALL, anytime=anytime)
         cells = replace(cells, centre=centre, radius=radius[seen.law])
     missing = unseen_limit(seen.law, seen.debut.astype(float), trials, level * _UNSEEN)
-    return Cells.of(
+    return SetCells.of(
         np.arange(len(level)), UNKNOWN, lowest, 0.0, missing, 1.0 * (trials == 0)
     ), cells
 
 
-def _complete_cells(tally: Tally, level: Floats, lowest: float, anytime: bool) -> Cells:
+def _complete_cells(tally: OutcomeTally, level: Floats, lowest: float, anytime: bool) -> SetCells:
     """Limits on each outcome seen, and one cell for all the others.
 
     Where rewards are too varied for that, the outcome is the next state alone, and a band bounds
@@ -143,7 +147,7 @@ def _complete_cells(tally: Tally, level: Floats, lowest: float, anytime: bool) -
     seen = tally.merged(starts)
     unseen, cells = _outcome_cells(seen, level, lowest, anytime)
     if not banded.any():
-        return Cells.joined([unseen, cells])
+        return SetCells.joined([unseen, cells])
 
     band_level = level * fair_share(np.bincount(seen.law, minlength=laws), anytime=anytime)
     rewards = replace(tally, law=run_numbers(starts, len(tally.law))).take(banded[tally.law])
@@ -155,10 +159,10 @@ def _complete_cells(tally: Tally, level: Floats, lowest: float, anytime: bool) -
         centre=parent.centre * bands.low,
         radius=parent.radius,
     )
-    return Cells.joined([unseen, cells.take(~banded[cells.law]), bands])
+    return SetCells.joined([unseen, cells.take(~banded[cells.law]), bands])
 
 
-def _rewards_are_varied(tally: Tally, laws: int) -> Bools:
+def _rewards_are_varied(tally: OutcomeTally, laws: int) -> Bools:
     """Where bands should be the tighter choice. Either choice is valid."""
     successors = tally.merged(runs(tally.law, tally.next_state))
     outcomes, states = (np.bincount(t.law, minlength=laws) for t in (tally, successors))
@@ -168,8 +172,8 @@ def _rewards_are_varied(tally: Tally, laws: int) -> Bools:
 
 
 def reward_bands(
-    tally: Tally, trials: Floats, level: Floats, lowest: float, anytime: bool
-) -> Cells:
+    tally: OutcomeTally, trials: Floats, level: Floats, lowest: float, anytime: bool
+) -> SetCells:
     """For each law of rewards, one that lies stochastically below it (Lemma 5)."""
     # Neighbours are merged down to the least of them, in bins far narrower than the band.
     total = trials[tally.law]
@@ -188,7 +192,7 @@ def reward_bands(
     beyond = np.roll(survival, -1)
     beyond[least - 1] = 0
     mass, rest = survival - beyond, 1 - survival[least]
-    cells = Cells.of(tally.law, tally.next_state, tally.reward, mass, mass, tally.count / total)
-    below = Cells.of(tally.law[least], tally.next_state[least], lowest, rest, rest, 0.0)
-    bands = Cells.joined([below, replace(cells, mean_reward=paid / tally.count)])
+    cells = SetCells.of(tally.law, tally.next_state, tally.reward, mass, mass, tally.count / total)
+    below = SetCells.of(tally.law[least], tally.next_state[least], lowest, rest, rest, 0.0)
+    bands = SetCells.joined([below, replace(cells, mean_reward=paid / tally.count)])
     return replace(bands, banded=np.ones(len(bands.law), dtype=bool))

@@ -3,12 +3,12 @@
 import numpy as np
 
 from ocerl.algorithms.certified.betting import utility
-from ocerl.algorithms.certified.confidence.sets import NARROW, Cells
+from ocerl.algorithms.certified.confidence.sets import NARROW, SetCells
 from ocerl.base.arrays import Floats, Ints
 from ocerl.risk.utilities import Risk
 
 
-def worst_risk(risk: Risk, cells: Cells, values: Floats) -> Floats:
+def worst_risk(risk: Risk, cells: SetCells, values: Floats) -> Floats:
     """[sets, budgets]: a lower bound on the least risk of values [sets, width, budgets]."""
     x = values.swapaxes(1, 2)
     order, added = _pour(cells, x)
@@ -19,14 +19,14 @@ def worst_risk(risk: Risk, cells: Cells, values: Floats) -> Floats:
     return np.maximum(value, b + _in_ball(cells, utility(risk, values - b[:, None])))
 
 
-def best_risk(risk: Risk, cells: Cells, values: Floats) -> Floats:
+def best_risk(risk: Risk, cells: SetCells, values: Floats) -> Floats:
     """[sets]: the largest risk of values [sets, width] that the intervals allow."""
     order, added = _pour(cells, -values[:, None])
     descending, low = (np.take_along_axis(x, order[:, 0], axis=-1) for x in (values, cells.low))
     return risk.value(descending, low + added[:, 0])
 
 
-def worst_mean(cells: Cells, values: Floats) -> Floats:
+def worst_mean(cells: SetCells, values: Floats) -> Floats:
     """[sets, budgets]: a lower bound on the least mean of values [sets, width, budgets].
 
     The intervals' dual bound (Lemma 7) holds at any level ν and is exact at the value of
@@ -49,7 +49,7 @@ def mean(weights: Floats, values: Floats) -> Floats:
     return (weights[:, None] @ values)[:, 0]
 
 
-def _in_ball(cells: Cells, values: Floats) -> Floats:
+def _in_ball(cells: SetCells, values: Floats) -> Floats:
     """[sets, budgets]: the ball's bound on the least mean (Lemma 7), which holds at any depth."""
     if values.shape[1] <= NARROW + 1:
         return np.array(-np.inf)
@@ -65,7 +65,7 @@ def _in_ball(cells: Cells, values: Floats) -> Floats:
     return np.asarray(np.minimum(given_seen, unseen * values[:, 0] + (1 - unseen) * given_seen))
 
 
-def _pour(cells: Cells, values: Floats) -> tuple[Ints, Floats]:
+def _pour(cells: SetCells, values: Floats) -> tuple[Ints, Floats]:
     """The ascending order of values [sets, budgets, width], and the spare mass that each takes."""
     order = values.argsort(axis=-1)
     room = np.take_along_axis((cells.high - cells.low)[:, None], order, axis=-1)

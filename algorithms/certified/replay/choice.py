@@ -18,7 +18,7 @@ from ocerl.algorithms.certified.betting import utility
 from ocerl.algorithms.certified.question import Question
 from ocerl.algorithms.certified.shrinkage import shrunk, squared
 from ocerl.algorithms.certified.tables import Habits, chosen
-from ocerl.algorithms.certified.tally import Tally, runs
+from ocerl.algorithms.certified.tally import OutcomeTally, runs
 from ocerl.base.arrays import Floats, Ints
 from ocerl.base.limits import MAX_CELLS, require_room
 from ocerl.base.progress import progress
@@ -51,7 +51,7 @@ class Frequencies:
     """[trials, S, 1, A]"""
 
     @classmethod
-    def of(cls, tally: Tally, counts: Counts) -> Self:
+    def of(cls, tally: OutcomeTally, counts: Counts) -> Self:
         """From the counts of one step, or of several together."""
         shape = (counts.start[..., 0].size, len(counts.states), len(counts.actions))
         trial, state, _ = np.unravel_index(tally.law, shape)
@@ -102,9 +102,9 @@ class Planner:
     def __init__(self, counts: Counts, question: Question, steps: int) -> None:
         self.counts, self.question, self.steps = counts, question, steps
         self._habits = Habits(counts)
-        tallies = [Tally.of_step(counts, h) for h in range(1, counts.horizon + 1)]
+        tallies = [OutcomeTally.of_step(counts, h) for h in range(1, counts.horizon + 1)]
         if question.stationary and len(tallies) > 1:
-            early, late = (Tally.joined(some).distinct() for some in (tallies[:-1], tallies))
+            early, late = (OutcomeTally.joined(some).distinct() for some in (tallies[:-1], tallies))
             self._laws = [Frequencies.of(early, counts)] * (steps - 1)
             self._laws.append(Frequencies.of(late, counts))
         else:

@@ -30,7 +30,7 @@ _ATOMS = 400_000
 
 
 @dataclass(frozen=True)
-class Atoms(Columns):
+class FlowAtoms(Columns):
     """Mass that shares a flow, a budget index j, a return so far and a place.
 
     There is a flow for each trial and each N. The place is a state, or once the policy has acted,
@@ -47,7 +47,7 @@ class Atoms(Columns):
 class Flowed(NamedTuple):
     """What came of the flows."""
 
-    ends: Atoms
+    ends: FlowAtoms
     """The whole returns. The place is ENDED, or UNKNOWN where the mass was stranded."""
     demand: Floats
     """[H, flows, S, actions]: the mass that wanted each pair."""
@@ -94,7 +94,7 @@ class Flow:
         masses = np.pad(masses, ((0, 0), (0, 1)), constant_values=_TRICKLE)
         looks, levels = masses.shape[1], int(10 * len(self._visits) * np.sqrt(masses.max()))
 
-        def sample(ends: Atoms) -> Sample:
+        def sample(ends: FlowAtoms) -> Sample:
             returns, counts = _tabulated(ends, masses.size)
             counts = counts.reshape(self._trials, looks, -1)[:, :-1]
             return Sample(np.tile(returns, (self._trials, 1)), counts, shares=shares)
@@ -115,7 +115,7 @@ class Flow:
             usage=Usage(visits * weights[:, None, None], shortage),
         )
 
-    def _law(self, ends: Atoms) -> tuple[Floats, Floats]:
+    def _law(self, ends: FlowAtoms) -> tuple[Floats, Floats]:
         """The law of the mass that was not stranded, or if all was, of that."""
         mass = ends.mass * np.where(ends.place == ENDED, 1, 1e-30)
         returns, law = _tabulated(replace(ends, mass=mass), self._trials)
@@ -130,10 +130,10 @@ class Flow:
         present = (masses[..., None] * start[:, None]).reshape(-1, S)
         flow, state = np.nonzero(present)
         j = policy.first_budget(flow // looks)
-        atoms, ends = Atoms(flow, j, np.zeros(len(flow)), state, present[flow, state]), []
+        atoms, ends = FlowAtoms(flow, j, np.zeros(len(flow)), state, present[flow, state]), []
         demand = np.zeros((H, masses.size, S, len(policy.actions)))
 
-        def stranded(some: Atoms, h: int) -> Atoms:
+        def stranded(some: FlowAtoms, h: int) -> FlowAtoms:
             worst = (sign * question.rest(h)).min()
             return replace(some, total=some.total + worst, place=np.full(len(some.j), UNKNOWN))
 
@@ -157,11 +157,13 @@ class Flow:
                 atoms = atoms.take(atoms.place >= 0)
         last = sign * question.objective.weight(H + 1) * question.terminal(S)[atoms.place.clip(0)]
         ends.append(replace(atoms, total=atoms.total + last, place=np.full(len(last), ENDED)))
-        done = Atoms.joined(ends)
+        done = FlowAtoms.joined(ends)
         total = done.total.clip(*sorted(sign * np.array(question.returns)))
         return Flowed(replace(done, total=total), demand)
 
-    def _moved(self, policy: LoggedPolicy, h: int, atoms: Atoms, sign: int, levels: int) -> Atoms:
+    def _moved(
+        self, policy: LoggedPolicy, h: int, atoms: FlowAtoms, sign: int, levels: int
+    ) -> FlowAtoms:
         """Spread atoms over the outcomes of their rows. Their mass is what each row carries."""
         from scipy.sparse import csr_array
 
@@ -169,7 +171,7 @@ class Flow:
             return atoms
         step, weight = self._counts.step(h), sign * self._question.objective.weight(h)
 
-        def paid(some: Atoms, reward: Floats, **changes: Any) -> Atoms:
+        def paid(some: FlowAtoms, reward: Floats, **changes: Any) -> FlowAtoms:
             j, total = some.j - policy.spent(h, reward), some.total + weight * reward
             return replace(some, j=j, total=total, **changes)
 
@@ -194,7 +196,7 @@ class Flow:
         )
 
 
-def _tabulated(ends: Atoms, flows: int) -> tuple[Floats, Floats]:
+def _tabulated(ends: FlowAtoms, flows: int) -> tuple[Floats, Floats]:
     """The returns [atoms], and the mass [flows, atoms] that each flow has on them."""
     returns, atom = rounded_down(ends.total, max(4096 // flows, 128))
     mass = np.bincount(ends.flow * len(returns) + atom, ends.mass, flows * len(returns))

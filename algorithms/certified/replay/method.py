@@ -44,7 +44,7 @@ _HOPELESS = 3
 """A certificate that falls this many spans of the likely returns short is as good as none."""
 
 
-class Candidate(NamedTuple):
+class Entrant(NamedTuple):
     """A policy with its bet, and how good its certificate should be in each trial."""
 
     policy: Policy
@@ -69,7 +69,7 @@ def learn(data: Log | Counts, question: Question) -> Certificate:
     return replace(certificate, policy=completed(policy, data))
 
 
-def _candidates(planner: Planner, parts: "_Parts", question: Question) -> list[Candidate]:
+def _candidates(planner: Planner, parts: "_Parts", question: Question) -> list[Entrant]:
     candidates = []
     for caution in CAUTIONS if planner.scarcity > _EVEN else CAUTIONS[:1]:
         policy, value = planner.plan(question, caution)
@@ -77,7 +77,7 @@ def _candidates(planner: Planner, parts: "_Parts", question: Question) -> list[C
             policy = for_ever(policy, partial(planner.policy, caution=caution), question)
         bet, shortfall = parts.try_out(policy)
         score = _VALUE_WEIGHT * value - np.minimum(shortfall, _HOPELESS * planner.span)
-        candidates.append(Candidate(policy, bet, score))
+        candidates.append(Entrant(policy, bet, score))
     return candidates
 
 
@@ -150,7 +150,7 @@ class _Parts:
         )
 
 
-def _best(candidates: list[Candidate]) -> tuple[Policy, Bet]:
+def _best(candidates: list[Entrant]) -> tuple[Policy, Bet]:
     """In each trial, the policy and the bet of the candidate with the best score."""
     policies, bets, scores = zip(*candidates, strict=True)
     best, policy = np.argmax(scores, axis=0), policies[0]

@@ -13,7 +13,7 @@ from ocerl.bounds.tables.growth import RISKS, aversion, rate
 from ocerl.bounds.tables.prior_work import JIN
 from ocerl.bounds.verdict import Verdict
 from ocerl.verify.claim import Claim, Control, Kind, Severity
-from ocerl.verify.evidence.limits import Results, at_unit_norms, decided, growing
+from ocerl.verify.evidence.limits import Comparisons, at_unit_norms, decided, growing
 from ocerl.verify.oce.root_causes import RANGE_BELOW_ZERO
 from ocerl.verify.oce.symbols import LOWER
 
@@ -27,7 +27,7 @@ def _over_entropic_paper(claim: str) -> sp.Expr:
     return ours / theirs
 
 
-def _entropic_paper() -> Results:
+def _entropic_paper() -> Comparisons:
     scale = exp(aversion * H)
     return {
         f"e^(|β|H)·{claim} / ent-5.1 as H → ∞": (growing(scale * _over_entropic_paper(claim), H), x)
@@ -35,13 +35,13 @@ def _entropic_paper() -> Results:
     }
 
 
-def _entropic_paper_repaired(claim: str = "oce-5.2-repaired") -> Results:
+def _entropic_paper_repaired(claim: str = "oce-5.2-repaired") -> Comparisons:
     ratio = _over_entropic_paper(claim)
     limit = (aversion * sqrt(d) + sqrt(S) + sqrt(d)) / d
     return {f"{claim} / ent-5.1 as H → ∞": (growing(ratio, H), limit)}
 
 
-def _jin() -> Results:
+def _jin() -> Comparisons:
     return {
         f"{claim} / (dH·ΣU_h) as H → ∞": (
             growing(at_unit_norms(rate(claim, MEAN) / JIN.upper), H),
@@ -57,17 +57,17 @@ def _over_tabular(linear: str, tabular: str, name: str) -> sp.Expr:
     return at_unit_norms(rate(linear, risk)).subs(d, S * A) * _SIZES / rate(tabular, risk)
 
 
-def _one_hot_mean() -> Results:
+def _one_hot_mean() -> Comparisons:
     ratio = _over_tabular("oce-5.1", "oce-3.1", "mean")
     return {"oce-5.1 / oce-3.1 as H → ∞": (growing(ratio, H), S * A / 2)}
 
 
-def _one_hot_cvar() -> Results:
+def _one_hot_cvar() -> Comparisons:
     ratio = _over_tabular("oce-5.1", "oce-3.1", "CVaR")
     return {"H·oce-5.1 / oce-3.1 as H → ∞": (growing(H * ratio, H), 2 * alpha * S * A)}
 
 
-def _one_hot_static() -> Results:
+def _one_hot_static() -> Comparisons:
     ratio = (
         bound("oce-5.2").claimed.exact_rate.xreplace({U[h]: 1}).subs(d, S * A)
         * _SIZES

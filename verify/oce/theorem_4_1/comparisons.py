@@ -19,7 +19,7 @@ from ocerl.risk.arithmetic import symbols
 from ocerl.risk.utilities import Entropic
 from ocerl.verify.bayes import bayes_risk
 from ocerl.verify.claim import Claim, Control, Effort, Evidence, Finding, Kind, Proof, Severity
-from ocerl.verify.evidence.limits import Results, decided, growing
+from ocerl.verify.evidence.limits import Comparisons, decided, growing
 from ocerl.verify.oce.root_causes import CONVEX_UTILITY, RARE_PRIZE
 from ocerl.verify.oce.symbols import LOWER
 
@@ -29,14 +29,14 @@ _UPPER = ("oce-3.1", "oce-3.2")
 _SIZES = sqrt(c_star * S / K)
 
 
-def _hoeffding() -> Results:
+def _hoeffding() -> Comparisons:
     return {
         f"{claim} / (H²√(C*S/K)) as H → ∞": (growing(rate(claim, MEAN) / YIN_WANG.upper, H), limit)
         for claim, limit in zip(_UPPER, (1, HALF), strict=True)
     }
 
 
-def _same_sizes() -> Results:
+def _same_sizes() -> Comparisons:
     return {
         f"C*, S and K left in {claim} / √(C*S/K)": (
             len((bound(claim).claimed.exact_rate / _SIZES).free_symbols & {c_star, S, K}),
@@ -46,7 +46,7 @@ def _same_sizes() -> Results:
     }
 
 
-def _horizon_gap() -> Results:
+def _horizon_gap() -> Comparisons:
     ratios = {claim: rate(claim, MEAN) / rate("oce-4.1", MEAN) for claim in _UPPER}
     return {
         f"{claim} / (oce-4.1·√H) as H → ∞": (growing(ratio / sqrt(H), H), limit)
@@ -54,7 +54,7 @@ def _horizon_gap() -> Results:
     }
 
 
-def _simplified() -> Results:
+def _simplified() -> Comparisons:
     def ratio(name: str) -> sp.Expr:
         risk = RISKS[name]
         return bound("oce-4.1", risk).claimed.exact_rate / (
@@ -71,7 +71,7 @@ def _simplified() -> Results:
     }
 
 
-def _xie() -> Results:
+def _xie() -> Comparisons:
     return {"oce-4.1 / √(H³SC*/K)": (bound("oce-4.1", MEAN).claimed.exact_rate / XIE.lower, rho)}
 
 
@@ -85,7 +85,7 @@ def _decided(left: sp.Expr, right: sp.Expr) -> sp.Basic:
     return sp.factor(left - right) >= 0
 
 
-def _chen() -> Results:
+def _chen() -> Comparisons:
     proposed = sqrt(alpha ** (2 - (H - 1)))
     return {
         "K·oce-4.1 / Chen et al.": (_over_regret(CHEN.lower), 0),
@@ -93,11 +93,11 @@ def _chen() -> Results:
     }
 
 
-def _wang() -> Results:
+def _wang() -> Comparisons:
     return {"K·oce-4.1 / Wang et al.": (_over_regret(WANG.lower), 0)}
 
 
-def _repaired_risk_factors() -> Results:
+def _repaired_risk_factors() -> Comparisons:
     def power(claim: str, regret: sp.Expr | None) -> sp.Expr:
         ratio = rate(claim, CVAR) / regret
         return sp.simplify(alpha * ratio.diff(alpha) / ratio)
@@ -111,7 +111,7 @@ def _repaired_risk_factors() -> Results:
     }
 
 
-def _entropic_factor() -> Results:
+def _entropic_factor() -> Comparisons:
     t = sp.Symbol("t", real=True)
     factor = rate("oce-4.1", ENTROPIC) / (_SIZES * sqrt(H))
     return {
@@ -123,7 +123,7 @@ def _entropic_factor() -> Results:
     }
 
 
-def _exponential_lower_bound(claim: str = "oce-4.1-repaired") -> Results:
+def _exponential_lower_bound(claim: str = "oce-4.1-repaired") -> Comparisons:
     factor = rate(claim, ENTROPIC) / sqrt(c_star * (S - 2) / K)
     limit = growing(factor * exp(-aversion * (H - 2) / 2), H)
     return {"its risk factor over e^(|β|(H − 2)/2), as H → ∞": (limit, 1 / (sqrt(2) * aversion))}

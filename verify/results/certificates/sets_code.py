@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ocerl.algorithms.certified.confidence.backup import RobustBackup, Values, budget_grid
+from ocerl.algorithms.certified.confidence.backup import RobustBackup, StepWorth, budget_grid
 from ocerl.algorithms.certified.confidence.binomial import likelihood_ball, unseen_limit
 from ocerl.algorithms.certified.confidence.sets import confidence_cells, reward_bands
 from ocerl.algorithms.certified.confidence.worst import worst_mean
 from ocerl.algorithms.certified.learner import certified, certify
-from ocerl.algorithms.certified.tally import Tally
+from ocerl.algorithms.certified.tally import OutcomeTally
 from ocerl.bounds.verdict import Verdict
 from ocerl.mdp.counts import Counts
 from ocerl.mdp.instances import random_mdp
@@ -82,14 +82,14 @@ def _values(effort: Effort) -> Iterator[Inequality]:
     backup = RobustBackup(model, budget_grid(model))
     dip = np.zeros((1, 1, backup.grid.size(2)))
     dip[..., 0] = -9
-    Q = backup(1, Values(dip, dip))
+    Q = backup(1, StepWorth(dip, dip))
     yield "a band's reward may reach a worse, smaller budget", Q.if_known.max(), -9
 
 
 def _sets(_: Effort) -> Iterator[Inequality]:
     level, count = np.array([0.1]), np.full(20, 1000)
     law, first = 0 * count, count // 1000
-    sample = Tally(law, np.arange(20), 0.0 * law, count, first, first)
+    sample = OutcomeTally(law, np.arange(20), 0.0 * law, count, first, first)
     cells = confidence_cells(sample, level, lowest=0, anytime=True)
     total = np.array([20_000.0])
     least = unseen_limit(law, first * 1.0, total, level).item()
@@ -98,12 +98,12 @@ def _sets(_: Effort) -> Iterator[Inequality]:
     yield "the ball's radius", radius, cells.radius[-1]
 
     after = np.append([UNKNOWN, ENDED], np.arange(18))
-    cut = Tally(law, after, 0.0 * law, count, first, count)
+    cut = OutcomeTally(law, after, 0.0 * law, count, first, count)
     radius = confidence_cells(cut, level, lowest=0, anytime=False).radius.min()
     yield "1/radius, where rows are cut off", 1 / radius, 0
 
     halves = np.full(2, 500_000)
-    coin = Tally(law[:2], law[:2], np.arange(2.0), halves, first[:2], halves)
+    coin = OutcomeTally(law[:2], law[:2], np.arange(2.0), halves, first[:2], halves)
     heads = reward_bands(coin, np.array([1e6]), level, 0, False).low[-1]
     exact = binomial_limits(500_000, 10**6, confidence=1 - 0.1 / 4096)[0]
     yield "a band's angle", np.arcsin(heads**0.5), np.arcsin(exact**0.5) - np.pi / 2 / 4096

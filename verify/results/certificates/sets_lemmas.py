@@ -14,7 +14,7 @@ from ocerl.algorithms.certified.confidence.binomial import (
 )
 from ocerl.algorithms.certified.confidence.sets import confidence_cells, reward_bands
 from ocerl.algorithms.certified.confidence.worst import worst_mean, worst_risk
-from ocerl.algorithms.certified.tally import Tally
+from ocerl.algorithms.certified.tally import OutcomeTally
 from ocerl.base.arrays import Bools, Floats
 from ocerl.bounds.verdict import Verdict
 from ocerl.risk.utilities import CVaR, Mean
@@ -157,9 +157,9 @@ def _ball(effort: Effort) -> Finding:
     )
 
 
-def _samples(law: Any, next_state: Any, reward: Floats) -> Tally:
+def _samples(law: Any, next_state: Any, reward: Floats) -> OutcomeTally:
     ones = np.ones(len(reward), dtype=np.int64)
-    return Tally(law * ones, next_state * ones, reward, ones, ones, ones).distinct()
+    return OutcomeTally(law * ones, next_state * ones, reward, ones, ones, ones).distinct()
 
 
 def _band(effort: Effort) -> Finding:

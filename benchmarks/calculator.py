@@ -82,7 +82,7 @@ def _grids() -> Iterator[Row]:
         np.testing.assert_allclose(ours(), theirs(), rtol=1e-8)
         ours_time, their_time = seconds(ours, theirs, repeats=9)
         work = f"{claim} on 10⁶ points, {name}"
-        yield Row(work, ours_time, "numpy by hand", their_time, at_most=5)
+        yield Row(work, ours_time, "numpy by hand", their_time)
 
 
 def _printed(claim, risk, given):

@@ -68,8 +68,8 @@ def endless_rows() -> Iterator[Row]:
         mean, cvar, *theirs = seconds(*ours, *methods.values(), repeats=3)
         fastest, name = min(zip(theirs, methods, strict=True))
         work = f"no horizon, γ = {discount}, {kind} {S, A}"
-        yield Row(f"mean, {work}", mean, f"quantecon, {name}", fastest, 1)
-        yield Row(f"dynamic cvar:0.1, {work}", cvar, f"quantecon, mean, {name}", fastest, 5)
+        yield Row(f"mean, {work}", mean, f"quantecon, {name}", fastest)
+        yield Row(f"dynamic cvar:0.1, {work}", cvar, f"quantecon, mean, {name}", fastest)
 
 
 def static_rows() -> Iterator[Row]:

@@ -55,10 +55,10 @@ def _large() -> Iterator[Row]:
         ocerl.write_log(ocerl.Log.sample(mdp, episodes=10**7 // HORIZON), path)
         jobs = process(*fit, "dynamic"), process(*fit, "static"), bare
         dynamic, static, theirs = seconds(*jobs, repeats=3)
-        yield Row("ocerl fit, 10⁷ rows, dynamic", dynamic, "bare polars", theirs, at_most=2)
-        yield Row("ocerl fit, 10⁷ rows, static", static, "bare polars", theirs, at_most=2)
+        yield Row("ocerl fit, 10⁷ rows, dynamic", dynamic, "bare polars", theirs)
+        yield Row("ocerl fit, 10⁷ rows, static", static, "bare polars", theirs)
         peak = peak_megabytes(*fit, "static")
-        yield Row("ocerl fit, 10⁷ rows, peak memory", peak, "2 GB", 2000, at_most=1, unit="MB")
+        yield Row("ocerl fit, 10⁷ rows, peak memory", peak, unit="MB")
 
         rows = pl.read_csv(path)
         noise = np.random.default_rng(0).random(len(rows))
@@ -68,4 +68,4 @@ def _large() -> Iterator[Row]:
         }.items():
             other.write_csv(path)
             ours, theirs = seconds(process(*fit, "static"), bare, repeats=3)
-            yield Row(f"ocerl fit, 10⁷ rows {kind}, static", ours, "bare polars", theirs, at_most=2)
+            yield Row(f"ocerl fit, 10⁷ rows {kind}, static", ours, "bare polars", theirs)

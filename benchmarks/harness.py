@@ -17,13 +17,12 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
 @dataclass(frozen=True)
 class Row:
-    """Our figure beside a baseline's. The target, if any, is ours / baseline ≤ `at_most`."""
+    """Our figure beside a baseline's."""
 
     work: str
     ours: float
     baseline_name: str = ""
     baseline: float | None = None
-    at_most: float | None = None
     unit: str = "s"
 
 

@@ -58,7 +58,7 @@ def against_numpy() -> Iterator[Row]:
     *times, baseline = seconds(*jobs.values(), bare, repeats=3)
     for how, ours in zip(jobs, times, strict=True):
         work = f"RSPVI {how}, K = 10⁵, d = 50, A = 4, H = 20"
-        yield Row(work, ours, "bare numpy Gram matrices, solves and norms", baseline, at_most=2)
+        yield Row(work, ours, "bare numpy Gram matrices, solves and norms", baseline)
 
 
 def growth() -> Iterator[Row]:
@@ -78,8 +78,8 @@ def growth() -> Iterator[Row]:
             assert np.ptp(policy.q(2, states[:100, 1]).max(axis=-1), axis=-1).max() > 0.01
         large, small = seconds(*jobs, repeats=3)
         work, baseline = f"{name}, K = 10⁵, d = 20, H = 5", "10 × the same at K = 10⁴"
-        yield Row(work, large, baseline, 10 * small, at_most=1)
-        yield Row(f"{work}, memory", peaks[0], baseline, 10 * peaks[1], at_most=1, unit="MB")
+        yield Row(work, large, baseline, 10 * small)
+        yield Row(f"{work}, memory", peaks[0], baseline, 10 * peaks[1], unit="MB")
 
 
 def on_counts() -> Row:

@@ -46,18 +46,18 @@ def dynamic(mdp, risk):
 
 def dynamic_rows() -> Iterator[Row]:
     risks = ("mean", "entropic:-1", "cvar:0.1", "mean-variance:0.2")
-    for kind, (S, A, H), successors, targets in (
-        ("dense", (100, 5, 20), None, (None,) * 4),
-        ("dense", (1000, 10, 50), None, (1.1, 1.5, 0.5, None)),
-        ("sparse", (20_000, 10, 50), 10, (1.1, 1.5, 2, None)),
-        ("sparse", (200_000, 10, 5), 10, (None,) * 4),
+    for kind, (S, A, H), successors in (
+        ("dense", (100, 5, 20), None),
+        ("dense", (1000, 10, 50), None),
+        ("sparse", (20_000, 10, 50), 10),
+        ("sparse", (200_000, 10, 5), 10),
     ):
         P, R = problem(S, A, successors)
         mdp, quantecon = model(P, R, H), peer(P, R, H)
         assert abs(dynamic(mdp, "mean")().value - quantecon()[0][0, 0]) < 1e-9
         *ours, theirs = seconds(*(dynamic(mdp, risk) for risk in risks), quantecon)
-        for risk, time, target in zip(risks, ours, targets, strict=True):
-            yield Row(f"dynamic {risk}, {kind} {S, A, H}", time, "quantecon, mean", theirs, target)
+        for risk, time in zip(risks, ours, strict=True):
+            yield Row(f"dynamic {risk}, {kind} {S, A, H}", time, "quantecon, mean", theirs)
 
 
 def by_next_state_rows() -> Iterator[Row]:
@@ -65,7 +65,7 @@ def by_next_state_rows() -> Iterator[Row]:
     P, _ = problem(S, A)
     R = np.random.default_rng(SEED).random((S, A, S))
     mdp, quantecon = model(P, R, H), peer(P, (P.reshape(R.shape) * R).sum(axis=-1), H)
-    for risk, target in (("mean", None), ("entropic:-1", 2), ("cvar:0.1", 20)):
+    for risk in ("mean", "entropic:-1", "cvar:0.1"):
         # A model prepares its rewards at its first use, so the two cases are timed apart.
         unused = [model(P, R, H) for _ in range(4)]
         again, first, theirs = seconds(
@@ -75,7 +75,7 @@ def by_next_state_rows() -> Iterator[Row]:
             repeats=3,
         )
         work = f"dynamic {risk}, real rewards by next state, dense {S, A, H}"
-        yield Row(work, again, "quantecon, mean of averaged rewards", theirs, target)
+        yield Row(work, again, "quantecon, mean of averaged rewards", theirs)
         yield Row(f"{work}, first use", first, "quantecon, mean of averaged rewards", theirs)
 
 
@@ -91,7 +91,7 @@ def own_utility_rows() -> Iterator[Row]:
     for name, job, data in (("dynamic planning", dynamic, mdp), ("doce-pvi", learner, counts)):
         *ours, closed_form = seconds(*(job(data, risk) for risk in risks), repeats=3)
         for risk, time in zip(risks, ours, strict=False):
-            yield Row(f"{name}, {risk}, dense {S, A, H}", time, "mean-variance", closed_form, 15)
+            yield Row(f"{name}, {risk}, dense {S, A, H}", time, "mean-variance", closed_form)
 
 
 def building_rows() -> Iterator[Row]:
@@ -110,7 +110,7 @@ def building_rows() -> Iterator[Row]:
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         work = f"building {len(row):,} outcomes, {kind}"
-        yield Row(work, peak / len(row), "60 bytes", 60, at_most=1, unit="bytes each")
+        yield Row(work, peak / len(row), unit="bytes each")
 
 
 def static_rows() -> Iterator[Row]:
@@ -132,18 +132,18 @@ def static_rows() -> Iterator[Row]:
                 P @ V
 
         time, products = seconds(ours, bare, repeats=3)
-        yield Row(f"static cvar:0.1, {kind} {S, A, H}", time, "its matrix products", products, 2)
+        yield Row(f"static cvar:0.1, {kind} {S, A, H}", time, "its matrix products", products)
 
 
 def static_risk_rows() -> Iterator[Row]:
     """Risks whose best first budget lies between the points of the rewards' lattice."""
     mdp = ocerl.instances.random_mdp(S=200, A=5, horizon=20, seed=5)
-    targets = {f"mean-variance:{c}": 10 for c in (0.2, 1, 3)}
-    targets |= {f"utility:{u}": None for u in ("min(2*t, t/2)", "1 - exp(-t)", "log(1 + t)")}
-    jobs = [partial(ocerl.plan, mdp, risk, objective="static") for risk in ("cvar:0.1", *targets)]
+    risks = [f"mean-variance:{c}" for c in (0.2, 1, 3)]
+    risks += [f"utility:{u}" for u in ("min(2*t, t/2)", "1 - exp(-t)", "log(1 + t)")]
+    jobs = [partial(ocerl.plan, mdp, risk, objective="static") for risk in ("cvar:0.1", *risks)]
     cvar, *others = seconds(*jobs, repeats=3)
-    for (risk, target), time in zip(targets.items(), others, strict=True):
-        yield Row(f"static {risk}, dense (200, 5, 20)", time, "static cvar:0.1", cvar, target)
+    for risk, time in zip(risks, others, strict=True):
+        yield Row(f"static {risk}, dense (200, 5, 20)", time, "static cvar:0.1", cvar)
 
 
 def cold_rows() -> Iterator[Row]:

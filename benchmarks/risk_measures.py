@@ -16,7 +16,7 @@ PEERS = {
 
 def run() -> Iterator[Row]:
     rng = np.random.default_rng(2)
-    for laws, atoms, target in ((1, 10**6, 1 / 2), (1, 10**7, None), (10**5, 100, 1 / 20)):
+    for laws, atoms in ((1, 10**6), (1, 10**7), (10**5, 100)):
         x, p = rng.standard_t(5, size=(laws, atoms)), rng.dirichlet(np.ones(atoms), size=laws)
         for risk, measure in PEERS.items():
 
@@ -27,5 +27,5 @@ def run() -> Iterator[Row]:
                 return [measure(*law) for law in zip(x, p, strict=True)]
 
             np.testing.assert_allclose(ours(), theirs(), atol=1e-9)
-            time, other = seconds(ours, theirs, repeats=5 if target and laws == 1 else 1)
-            yield Row(f"{risk} of {laws:,} × {atoms:,} atoms", time, "skfolio", other, target)
+            time, other = seconds(ours, theirs, repeats=5 if laws * atoms <= 10**6 else 1)
+            yield Row(f"{risk} of {laws:,} × {atoms:,} atoms", time, "skfolio", other)

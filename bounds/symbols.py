@@ -10,7 +10,7 @@ K, c_star, delta, kappa = symbols("K c_star delta kappa", positive=True)
 c0, rho, theta, sigma, xi = symbols("c0 rho theta sigma xi", positive=True)
 #: The most state-action pairs that π* plays at one step, and the most outcomes of an action.
 n_star, outcomes = symbols("n_star outcomes", positive=True, integer=True)
-#: The tilted coverage C†, and the clipped C*, in which π*'s occupancy is cut off at 1/S.
+#: The tilted coverage C†, and the clipped C*, in which π*'s occupancy is capped at 1/S.
 c_dagger, c_clipped = symbols("c_dagger c_clipped", positive=True)
 #: The step of the budget grid, and the most that a reward loses when rounded down to that grid.
 epsilon, rounding = symbols("epsilon rounding", nonnegative=True)

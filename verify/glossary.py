@@ -38,7 +38,7 @@ GLOSSARY = {
     "λ": "the ridge parameter",
     "Λ_h": "the Gram matrix of step h: λI plus the sum of φφᵀ over the log",
     "U_h": "the mean of ‖φ‖ in the norm of Λ_h⁻¹, along an optimal policy",
-    "κ": "the least eigenvalue of the covariance of φ under the logging policy, at any step",
+    "κ": "the least eigenvalue of the second moment of φ under the logging policy, at any step",
     "DOCE-PVI": "pessimistic value iteration for the dynamic OCE, the OCE paper's Algorithm 1",
     "SOCE-PVI": "pessimistic value iteration for the static OCE, the OCE paper's Algorithm 2",
     "DOCE-PLSVI": "DOCE-PVI by least squares on features, the OCE paper's Algorithm 3",

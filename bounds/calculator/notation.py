@@ -43,9 +43,9 @@ NOTATION: dict[Any, Notation] = {
         "C†", r"C^{\dagger}", "the tilted coverage: C* with π*'s transitions tilted by the risk"
     ),
     s.c_clipped: Notation(
-        "Cclip", r"C^{*}_{\mathrm{clip}}", "the clipped C*, with π*'s occupancy cut off at 1/S"
+        "Cclip", r"C^{*}_{\mathrm{clip}}", "the clipped C*, with π*'s occupancy capped at 1/S"
     ),
-    s.kappa: Notation("κ", r"\kappa", "the least eigenvalue of the logged features' covariance"),
+    s.kappa: Notation("κ", r"\kappa", "the least eigenvalue of the features' second moment"),
     s.K: Notation("K", "K", "the number of episodes in the log"),
     s.delta: Notation("δ", r"\delta", "the probability that the bound fails"),
     s.epsilon: Notation("ε", r"\varepsilon", "the step of the static learner's budget grid"),

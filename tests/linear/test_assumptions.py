@@ -69,6 +69,8 @@ def test_endings_are_certified_only_where_their_chance_can_be_tested(algorithm):
 def test_endings_that_are_not_linear_are_not_certified(algorithm):
     model = low_rank(states=1, actions=3, dimension=2, horizon=2)
     log = ocerl.Log.sample(model, episodes=3000)
+    ends = (log.action == 0) & (log.step == 1)
+    log = log.only(~np.roll(ends, 1))
     log = replace(log, next_state=np.where(log.action == 0, ENDED, log.next_state))
     assert "transitions" in learn(algorithm, log, model.features).guarantee
 

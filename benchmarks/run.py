@@ -22,16 +22,21 @@ NAMES = (
 FOLDER = Path(__file__).resolve().parents[1] / "docs" / "benchmarks"
 
 
+def figure(value: float) -> str:
+    """Three significant digits."""
+    return f"{float(f'{value:.3g}'):g}"
+
+
 def main(names: list[str]) -> None:
     for name in names or NAMES:
         table = [["work", "unit", "ours", "baseline", "baseline's figure", "ratio"]]
         for row in importlib.import_module(name).run():
             compared = (
-                [f"{x:.3g}" for x in (row.baseline, row.ours / row.baseline)]
+                [figure(x) for x in (row.baseline, row.ours / row.baseline)]
                 if row.baseline
                 else ["", ""]
             )
-            table.append([row.work, row.unit, f"{row.ours:.3g}", row.baseline_name, *compared])
+            table.append([row.work, row.unit, figure(row.ours), row.baseline_name, *compared])
             print(*table[-1], sep=" | ", flush=True)
         FOLDER.mkdir(exist_ok=True)
         with (FOLDER / f"{name}.csv").open("w", encoding="utf-8", newline="") as file:

@@ -24,7 +24,6 @@ from ocerl.base.arrays import Floats, Ints
 from ocerl.mdp.counts import Counts
 from ocerl.mdp.log import Log
 from ocerl.mdp.policy import MarkovPolicy
-from ocerl.mdp.step import ENDED, UNKNOWN
 from ocerl.risk.utilities import Mean
 
 
@@ -95,15 +94,11 @@ def _of_episodes(
         size = int((np.bincount(starts, minlength=len(law))[law > 0] / law[law > 0]).min())
     if not len(order):
         return None
-    total, last = question.earned(log)[order], (log.first_rows + log.lengths - 1)[order]
-    length, arrival = log.step[last], log.next_state[last]
-    at_horizon = (length == question.horizon) & (arrival != ENDED)
-    if question.objective.terminal_value is not None:
-        at_horizon &= arrival != UNKNOWN
-        worth = question.terminal(len(log.states))[arrival[at_horizon]]
-        total[at_horizon] += question.objective.weight(log.horizon + 1) * worth
+    last = log.last_rows[order]
+    over, added = question.settled(log, last)
+    total, length = question.earned(log)[order] + added, log.step[last]
     ends, guess = total[:, None].repeat(2, axis=1), total.copy()
-    if len(cut := np.flatnonzero(~at_horizon & (arrival != ENDED))):
+    if len(cut := np.flatnonzero(~over)):
         lengths, place = np.unique(length[cut], return_inverse=True)
         ends[cut] += np.array([question.rest(h + 1) for h in lengths.tolist()])[place]
         if log.tabular:

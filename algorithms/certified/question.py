@@ -7,7 +7,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from ocerl.base.arrays import LARGEST, Floats, floats, require_delta, require_finite, whole
+from ocerl.base.arrays import (
+    LARGEST,
+    Bools,
+    Floats,
+    Ints,
+    floats,
+    require_delta,
+    require_finite,
+    whole,
+)
 from ocerl.base.errors import InputError
 from ocerl.base.labels import LabelIndex
 from ocerl.base.limits import require_room
@@ -15,7 +24,7 @@ from ocerl.mdp.counts import Counts
 from ocerl.mdp.log import Log
 from ocerl.mdp.model import Start, start_law
 from ocerl.mdp.solve.objective import Objective, TerminalValue
-from ocerl.mdp.step import ENDED
+from ocerl.mdp.step import ENDED, UNKNOWN
 from ocerl.risk.utilities import Risk
 
 Range = tuple[float, float]
@@ -156,6 +165,17 @@ class Question:
     def terminal(self, states: int) -> Floats:
         """[S]: what each of the log's states is worth after the last step."""
         return self.objective.terminal(states)[:states]
+
+    def settled(self, log: Log, rows: Ints | slice) -> tuple[Bools, Floats]:
+        """Whether the return is known after each of these rows, and the terminal value it adds."""
+        arrival = log.next_state[rows]
+        at_horizon = (log.step[rows] == self.horizon) & (arrival != ENDED)
+        added = np.zeros(len(arrival))
+        if self.objective.terminal_value is not None:
+            at_horizon &= arrival != UNKNOWN
+            worth = self.terminal(len(log.states))[arrival[at_horizon]]
+            added[at_horizon] = self.objective.weight(log.horizon + 1) * worth
+        return at_horizon | (arrival == ENDED), added
 
     def earned(self, log: Log) -> Floats:
         """[K]: what each logged episode earned in its rows, discounted to its first step."""

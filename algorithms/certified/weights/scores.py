@@ -27,7 +27,6 @@ from ocerl.algorithms.certified.question import Question, Range
 from ocerl.algorithms.certified.weights.choices import Choices
 from ocerl.base.arrays import Floats
 from ocerl.mdp.log import Log
-from ocerl.mdp.step import ENDED, UNKNOWN
 from ocerl.risk.utilities import Mean, Risk
 
 _LARGEST = 1e40
@@ -70,13 +69,9 @@ class Returns:
         objective = question.objective
         earned = _running_sum(log.reward * objective.discount ** (log.step - 1.0), log)
         rest = np.array([question.rest(h) for h in range(2, log.step.max() + 2)])[log.step - 1]
-        at_horizon = (log.step == question.horizon) & (log.next_state != ENDED)
-        if objective.terminal_value is not None:
-            at_horizon &= log.next_state != UNKNOWN
-            worth = question.terminal(len(log.states))[log.next_state[at_horizon]]
-            earned[at_horizon] += objective.weight(log.horizon + 1) * worth
-        rest[at_horizon | (log.next_state == ENDED)] = 0
-        low, high = (earned + rest.T).clip(*question.returns)
+        over, added = question.settled(log, slice(None))
+        rest[over] = 0
+        low, high = (earned + added + rest.T).clip(*question.returns)
         return cls(log, low, high, question.returns)
 
     def negated(self) -> Self:

@@ -26,6 +26,8 @@ _LEVELS = 1024
 """A longer sample is rounded down to this many quantiles and as many evenly spaced values."""
 _LOOK_GROWTH = 1.04
 _NEWTON_STEPS = 12
+_GRID_SLACK = 0.002
+"""What the grid of budgets may add to an upper bound, as a share of the range of returns."""
 _ROUNDING = 1e-14
 """More than floating point can add to a bound, as a share of it."""
 _BOLDEST = 30
@@ -173,9 +175,13 @@ def upper_risk(sample: Sample, stakes: Stakes, risk: Risk, returns: Range, delta
 
     budgets = np.linspace(lowest, highest, 9)
     losses = loss(budgets)
-    for _ in range(12):
+    for rounds in range(1, 49):
         tops = budgets + utility(risk, highest - budgets)
         ceilings = tops[1:] - losses[:-1]
+        # Where the objective is flat, many intervals tie for the top, and all must be split.
+        slack = ceilings.max() - (tops - losses).max()
+        if rounds >= 12 and slack <= _GRID_SLACK * (highest - lowest):
+            break
         highest_cells = ceilings.argsort()[-8:]
         middles = (budgets[highest_cells] + budgets[highest_cells + 1]) / 2
         order = (budgets := np.append(budgets, middles)).argsort()
